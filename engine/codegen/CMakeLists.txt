@@ -1,0 +1,1 @@
+fusescope_layer(codegen DEPENDS kernel)

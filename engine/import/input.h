@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "engine/hlo/module.h"
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+
+// Text to read a module from, kept so that errors can quote it.
+struct Input {
+  std::string name;  // As errors show it: a path, "<stdin>" or "<clipboard>".
+  std::string text;
+};
+
+// "-" is standard input.
+absl::StatusOr<Input> readInput(const std::string& path);
+
+// Parses and verifies. Give a failure to renderError() with the input's name and text.
+absl::StatusOr<Module> loadModule(const Input& input);
+
+}  // namespace fusescope

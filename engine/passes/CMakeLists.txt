@@ -1,0 +1,1 @@
+fusescope_layer(passes DEPENDS fusion)

@@ -1,0 +1,1 @@
+fusescope_layer(pipeline DEPENDS import passes runtime)

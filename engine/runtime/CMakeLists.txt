@@ -1,0 +1,1 @@
+fusescope_layer(runtime DEPENDS codegen trace)

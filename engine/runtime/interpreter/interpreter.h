@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stop_token>
+
+#include "engine/hlo/module.h"
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+
+// The reference for what a module computes: one instruction at a time, rounding after each. Takes one argument
+// per parameter. Fails, naming the instruction, on what cannot run here.
+absl::StatusOr<Literal> interpret(const Module& module, absl::Span<const Literal> arguments,
+                                  const std::stop_token& stop = {});
+
+// One instruction, with whatever it calls, on the values of its operands.
+absl::StatusOr<Literal> evaluate(const Module& module, const Instruction& instruction,
+                                 absl::Span<const Literal* const> operands);
+
+// Finds, without running, the first instruction that no back end can run: a custom-call, a collective, an unknown
+// opcode, a constant whose values are missing. The error names it and carries its position.
+absl::Status checkRunnable(const Module& module);
+
+}  // namespace fusescope
