@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "engine/fusion/group_graph.h"
+#include "engine/hlo/editor.h"
+
+namespace fusescope {
+
+// Where a heuristic hands in its verdicts on one computation. It logs them and makes the moves.
+class Planner {
+ public:
+  Planner(GroupGraph& graph, FusionLog& log, std::stop_token stop = {});
+  ~Planner();
+
+  const GroupGraph& graph() const { return graph_; }
+  // A heuristic polls this and just returns.
+  bool cancelled() const { return stop_.stop_requested(); }
+
+  // Makes the move if the verdict allows it and checkLegal() does too, and says whether it did.
+  bool decide(Move move, GroupId producer, GroupId consumer, Verdict verdict, FusionKind kind = FusionKind::Loop);
+  // Only logs. A refusal of the same pair for the same reason counts as a repeat.
+  void refuse(Move move, GroupId producer, GroupId consumer, Verdict verdict);
+
+ private:
+  struct Repeats;
+
+  GroupGraph& graph_;
+  FusionLog& log_;
+  std::stop_token stop_;
+  std::unique_ptr<Repeats> repeats_;
+};
+
+// A whole fusion pass: plans each sequential computation, and then turns the plans into fusion instructions.
+absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic);
+
+}  // namespace fusescope
