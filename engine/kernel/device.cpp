@@ -24,6 +24,7 @@ constexpr std::size_t kMaxFileBytes = 65536;
 constexpr std::int64_t kMaxCount = 1 << 16;
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 50;
 constexpr double kGiga = 1e9;
+constexpr double kTera = 1e12;
 
 // Reads the fields of one description and remembers the first fault.
 class FieldReader {
@@ -116,6 +117,7 @@ GpuSpec readGpu(FieldReader& fields) {
           .lanesPerSm = fields.whole("lanes_per_sm", kMaxCount),
           .threadsPerSm = fields.whole("threads_per_sm", kMaxCount),
           .clockGhz = readClock(fields),
+          .tensorFlopsPerSecond = fields.real("tensor_tflops", 0, 1e6) * kTera,
           .bytesPerSecond = readBandwidth(fields, "bandwidth_gb_per_second"),
           .l2Bytes = fields.whole("l2_bytes", kMaxBytes),
           .memoryBytes = fields.whole("memory_bytes", kMaxBytes),

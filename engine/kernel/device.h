@@ -18,6 +18,7 @@ struct GpuSpec {
   int architecture = 0;  // The compute capability's digits: 90 for 9.0, as in "sm_90".
   std::int64_t smCount = 0, lanesPerSm = 0, threadsPerSm = 0;
   double clockGhz = 0;
+  double tensorFlopsPerSecond = 0;  // Of dense 16-bit matrix products, as commonly quoted; 0 without tensor cores.
   double bytesPerSecond = 0;
   std::int64_t l2Bytes = 0, memoryBytes = 0;
   std::int64_t sharedBytesPerBlock = 0;       // The default, which is the budget for fusion.

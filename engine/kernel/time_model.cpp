@@ -1,0 +1,182 @@
+#include "engine/kernel/time_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/analysis/cost.h"
+#include "engine/kernel/gpu_launch.h"
+#include "engine/kernel/kernel_list.h"
+
+namespace fusescope {
+namespace {
+
+constexpr double kGiga = 1e9;
+constexpr double kGpuLaunchSeconds = 1e-6;
+constexpr double kCpuLaunchSeconds = 50e-9;
+// The share of the shorter of compute and memory that hides behind the longer.
+constexpr double kOverlap = 0.95;
+
+double toTick(double seconds) { return std::round(seconds * kTicksPerSecond) / kTicksPerSecond; }
+
+KernelTime overlapped(KernelTime time) {
+  const double memory = time.read + time.write;
+  time.total = time.launch + time.compute + memory - toTick(kOverlap * std::min(time.compute, memory));
+  return time;
+}
+
+// What comes from memory; the rest of a read is the same elements again.
+double firstReadBytes(const Module& module, const KernelWork::Read& read) {
+  return std::min(read.bytes, static_cast<double>(module[read.value].shape.byteSize()));
+}
+
+double bytesMoved(const Module& module, const KernelWork& work) {
+  double bytes = work.bytesWritten;
+  for (const KernelWork::Read& read : work.reads) bytes += firstReadBytes(module, read);
+  return bytes;
+}
+
+KernelTime gpuTime(const Module& module, const KernelWork& work, const GpuSpec& gpu, double launchSeconds) {
+  // XLA's tuning constants, the same for every device.
+  constexpr double kL2Speedup = 2.5;
+  constexpr double kL1Speedup = 8;
+  constexpr double kL1BytesPerSm = 2048;
+  constexpr double kTransactionBytes = 64;
+  constexpr double kBytesPerClockPerBlock = 32;
+
+  const LaunchSize launch = xlaLaunchSize(module, work, gpu);
+  const std::int64_t lanes = std::min(launch.blocks, gpu.smCount) * std::min(launch.threadsPerBlock, gpu.lanesPerSm);
+  const double flopsPerNanosecond = std::max(1.0, std::floor(2 * gpu.clockGhz * static_cast<double>(lanes)));
+  const double cap = static_cast<double>(launch.blocks) * gpu.clockGhz * kGiga * kBytesPerClockPerBlock;
+
+  KernelTime time{.launch = launchSeconds,
+                  .compute = toTick(work.flops / flopsPerNanosecond / kGiga),
+                  .write = toTick(work.bytesWritten / gpu.bytesPerSecond)};
+  for (const KernelWork::Read& read : work.reads) {
+    const double first = firstReadBytes(module, read);
+    const int elementBytes = std::max(1, byteWidth(module[read.value].shape.type));
+    const double coalescing = work.strided ? elementBytes / kTransactionBytes : 1;
+    double again = first < static_cast<double>(gpu.l2Bytes) ? kL2Speedup : coalescing;
+    if (again == kL2Speedup && first < kL1BytesPerSm * static_cast<double>(gpu.smCount)) again *= kL1Speedup;
+    time.read += toTick(first / std::min(gpu.bytesPerSecond * coalescing, cap)) +
+                 toTick((read.bytes - first) / std::min(gpu.bytesPerSecond * again, cap));
+  }
+  return overlapped(time);
+}
+
+// Bytes per second at which some cores stream data of a given size, from the nearest level that holds it.
+double cpuBandwidth(const CpuSpec& cpu, double cores, double bytes) {
+  constexpr double kL1BytesPerClock = 64;
+  constexpr double kL2BytesPerClock = 32;
+  constexpr double kL3BytesPerClock = 16;
+  const double clocks = cores * cpu.clockGhz * kGiga;
+  if (bytes <= cores * static_cast<double>(cpu.l1Bytes)) return clocks * kL1BytesPerClock;
+  if (bytes <= cores * static_cast<double>(cpu.l2Bytes)) return clocks * kL2BytesPerClock;
+  if (bytes <= static_cast<double>(cpu.l3Bytes)) return clocks * kL3BytesPerClock;
+  return std::min(cpu.bytesPerSecond, cores * cpu.coreBytesPerSecond);
+}
+
+KernelTime cpuTimeOn(double cores, const Module& module, const KernelWork& work, const CpuSpec& cpu, double launch) {
+  constexpr double kStridedSlowdown = 4;
+  const double bandwidth = cpuBandwidth(cpu, cores, bytesMoved(module, work));
+  const double peak = cores * cpu.clockGhz * kGiga * static_cast<double>(cpu.flopsPerCycle);
+  const double slowdown = work.strided || work.emitter == GpuEmitter::Transpose ? kStridedSlowdown : 1;
+  KernelTime time{
+      .launch = launch, .compute = toTick(work.flops / peak), .write = toTick(work.bytesWritten / bandwidth)};
+  for (const KernelWork::Read& read : work.reads) {
+    const double first = firstReadBytes(module, read);
+    // A scalar stays in a register. Each core keeps its own copy of anything else that it reads again.
+    const double again = module[read.value].shape.isEffectiveScalar() ? 0 : read.bytes - first;
+    time.read += toTick(slowdown * first / bandwidth + again / cpuBandwidth(cpu, cores, first * cores));
+  }
+  return overlapped(time);
+}
+
+// On one core, or on all if that repays waking them.
+KernelTime cpuTime(const Module& module, const KernelWork& work, const CpuSpec& cpu, double launchSeconds) {
+  constexpr double kWakeSeconds = 10e-6;
+  const KernelTime serial = cpuTimeOn(1, module, work, cpu, launchSeconds);
+  if (serial.total <= kWakeSeconds) return serial;
+  const KernelTime spread = cpuTimeOn(static_cast<double>(cpu.cores), module, work, cpu, launchSeconds + kWakeSeconds);
+  return spread.total < serial.total ? spread : serial;
+}
+
+// Takes out of the work the parts of arrays that an update or a scatter leaves where they are.
+void runInPlace(const Module& module, const KernelBody& body, KernelWork& work) {
+  work.bytesWritten = 0;
+  for (const KernelBody::Output& output : body.outputs) {
+    const KernelBody::Member* member = &body.members[output.member];
+    while (module[member->id].opcode == Opcode::Bitcast && member->operands[0].inside()) {
+      member = &body.members[member->operands[0].member];
+    }
+    const Instruction& result = module[member->id];
+    const auto whole = static_cast<double>(result.shape.byteSize());
+    const bool scatters = result.opcode == Opcode::Scatter && result.shape.isArray();
+    if ((!scatters && result.opcode != Opcode::DynamicUpdateSlice) || member->operands[0].inside()) {
+      work.bytesWritten += whole;
+      continue;
+    }
+    const auto update = static_cast<double>(module.operand(result, scatters ? 2 : 1).shape.byteSize());
+    work.bytesWritten += update;
+    KernelWork::Read& read = *std::ranges::find(work.reads, member->operands[0].id, &KernelWork::Read::value);
+    read.bytes = std::max(0.0, read.bytes - (whole - update));
+  }
+}
+
+KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
+  const Instruction& kernel = module[id];
+  const KernelBody body = bodyOf(module, id);
+  KernelWork work = model.profile(body, true).work();
+  runInPlace(module, body, work);
+  const Cost cost = costOf(module, kernel);
+  KernelEstimate estimate{.kernel = id, .flops = cost.flops + cost.transcendentals, .complete = cost.known};
+  if (const std::optional<double> flops = matrixFlops(module, kernel)) {
+    estimate = {.kernel = id, .flops = *flops};
+    // A library returns its workspace last.
+    if (kernel.shape.elements.size() > 1)
+      work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
+  }
+  estimate.bytesMoved = bytesMoved(module, work);
+  estimate.time = model.time(work);
+  return estimate;
+}
+
+}  // namespace
+
+KernelTime& KernelTime::operator+=(const KernelTime& other) {
+  total += other.total;
+  launch += other.launch;
+  compute += other.compute;
+  read += other.read;
+  write += other.write;
+  return *this;
+}
+
+TimeModel::TimeModel(const Module& module, const Device& device, std::optional<double> launchSeconds)
+    : module_(&module),
+      device_(device),
+      costs_(device),
+      launchSeconds_(toTick(launchSeconds.value_or(device.isGpu() ? kGpuLaunchSeconds : kCpuLaunchSeconds))) {}
+
+KernelTime TimeModel::time(const KernelWork& work) const {
+  return device_.isGpu() ? gpuTime(*module_, work, device_.gpu(), launchSeconds_)
+                         : cpuTime(*module_, work, device_.cpu(), launchSeconds_);
+}
+
+KernelTime TimeModel::time(InstrId id) const {
+  return time(profile(bodyOf(*module_, id), (*module_)[id].opcode == Opcode::Fusion).work());
+}
+
+ModuleEstimate estimateModule(const Module& module, const Device& device) {
+  const TimeModel model(module, device);
+  ModuleEstimate estimate;
+  for (const InstrId id : listKernels(module)) {
+    const KernelEstimate& kernel = estimate.kernels.emplace_back(estimateKernel(module, model, id));
+    estimate.total.bytesMoved += kernel.bytesMoved;
+    estimate.total.flops += kernel.flops;
+    estimate.total.time += kernel.time;
+    estimate.total.complete = estimate.total.complete && kernel.complete;
+  }
+  return estimate;
+}
+
+}  // namespace fusescope

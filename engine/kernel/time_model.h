@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/kernel/device.h"
+#include "engine/kernel/kernel_profile.h"
+
+namespace fusescope {
+
+// XLA keeps times in quarters of a nanosecond, which decides its ties. Every time here is a multiple of that.
+inline constexpr double kTicksPerSecond = 4e9;
+
+// In seconds. Compute and memory overlap, so the parts need not add up to the total.
+struct KernelTime {
+  double total = 0, launch = 0, compute = 0, read = 0, write = 0;
+
+  KernelTime& operator+=(const KernelTime& other);
+};
+
+// Estimates of how long kernels take: XLA's model on a GPU, and a roofline of the same form on a CPU.
+class TimeModel {
+ public:
+  // The module must outlive it, and it must outlive its profiles. A launch takes 1 us on a GPU and 50 ns on a CPU
+  // unless `launchSeconds` says otherwise.
+  TimeModel(const Module& module, const Device& device, std::optional<double> launchSeconds = std::nullopt);
+  TimeModel(const TimeModel&) = delete;
+  TimeModel& operator=(const TimeModel&) = delete;
+
+  const Device& device() const { return device_; }
+  KernelProfile profile(const KernelBody& body, bool isFusion) const { return {*module_, costs_, body, isFusion}; }
+  KernelTime time(const KernelWork& work) const;
+  // Of a plain instruction or a fusion, as XLA's passes rate it.
+  KernelTime time(InstrId id) const;
+
+ private:
+  const Module* module_;
+  Device device_;
+  OpCosts costs_;
+  double launchSeconds_;
+};
+
+// An estimate for one kernel, or the sum over several.
+struct KernelEstimate {
+  InstrId kernel = InstrId::None;
+  double bytesMoved = 0;  // Read from memory, each element once, and written.
+  double flops = 0;       // Transcendental ops count as one.
+  KernelTime time;
+  bool complete = true;  // False if it calls something whose work is unknown; only its bytes count then.
+};
+
+struct ModuleEstimate {
+  std::vector<KernelEstimate> kernels;  // As listKernels() gives them, so a loop's body counts once.
+  KernelEstimate total;
+};
+
+// For any verified module. Unlike XLA's ratings, it takes an update or a scatter to run in place, leaves out a
+// library's workspace, and reads an operand once however many slots hold it.
+ModuleEstimate estimateModule(const Module& module, const Device& device);
+
+}  // namespace fusescope
