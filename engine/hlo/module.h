@@ -75,7 +75,7 @@ class Module {
   InstrId append(CompId parent, Instruction instruction);
   Instruction& change(InstrId id);
   Computation& change(CompId id);
-  void erase(InstrId id);
+  std::shared_ptr<const Instruction> erase(InstrId id);
   void erase(CompId id);
 
  private:

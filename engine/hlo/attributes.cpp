@@ -1,0 +1,82 @@
+#include "engine/hlo/attributes.h"
+
+#include <algorithm>
+
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+namespace {
+
+template <class Element>
+absl::Span<const Element> listOf(const AttrValue* value) {
+  if (value == nullptr) return {};
+  return std::get<std::vector<Element>>(*value);
+}
+
+}  // namespace
+
+// Out of line, because the variant makes them slow to compile in every file.
+Attributes::Attributes() = default;
+Attributes::Attributes(const Attributes& other) = default;
+Attributes::Attributes(Attributes&& other) noexcept = default;
+Attributes& Attributes::operator=(const Attributes& other) = default;
+Attributes& Attributes::operator=(Attributes&& other) noexcept = default;
+Attributes::~Attributes() = default;
+bool Attributes::operator==(const Attributes& other) const { return entries_ == other.entries_; }
+
+const AttrValue* Attributes::find(Attr key) const {
+  const auto found = std::ranges::find(entries_, key, &Entry::first);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::int64_t Attributes::integer(Attr key, std::int64_t absent) const {
+  const AttrValue* value = find(key);
+  return value == nullptr ? absent : std::get<std::int64_t>(*value);
+}
+
+double Attributes::real(Attr key) const {
+  const AttrValue* value = find(key);
+  return value == nullptr ? 0 : std::get<double>(*value);
+}
+
+DimSpan Attributes::ints(Attr key) const {
+  const AttrValue* value = find(key);
+  return value == nullptr ? DimSpan() : DimSpan(std::get<Dims>(*value));
+}
+
+absl::string_view Attributes::text(Attr key) const {
+  const AttrValue* value = find(key);
+  return value == nullptr ? absl::string_view() : absl::string_view(std::get<std::string>(*value));
+}
+
+absl::Span<const SliceDim> Attributes::slice() const { return listOf<SliceDim>(find(Attr::Slice)); }
+absl::Span<const PadDim> Attributes::padding() const { return listOf<PadDim>(find(Attr::Padding)); }
+absl::Span<const WindowDim> Attributes::window() const { return listOf<WindowDim>(find(Attr::Window)); }
+absl::Span<const Alias> Attributes::aliasing() const { return listOf<Alias>(find(Attr::OutputToOperandAliasing)); }
+absl::Span<const CompId> Attributes::computations(Attr key) const { return listOf<CompId>(find(key)); }
+
+const DimLabels& Attributes::dimLabels() const {
+  FUSESCOPE_CHECK(has(Attr::DimLabels));
+  return listOf<DimLabels>(find(Attr::DimLabels)).front();
+}
+
+CompId Attributes::computation(Attr key) const {
+  const absl::Span<const CompId> list = computations(key);
+  return list.empty() ? CompId::None : list.front();
+}
+
+Attributes& Attributes::set(Attr key, AttrValue value) {
+  const auto at = std::ranges::lower_bound(entries_, key, {}, &Entry::first);
+  if (at != entries_.end() && at->first == key) {
+    at->second = std::move(value);
+  } else {
+    entries_.emplace(at, key, std::move(value));
+  }
+  return *this;
+}
+
+void Attributes::erase(Attr key) {
+  std::erase_if(entries_, [key](const Entry& entry) { return entry.first == key; });
+}
+
+}  // namespace fusescope

@@ -1,0 +1,340 @@
+#include "engine/hlo/editor.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "engine/hlo/depth_first.h"
+#include "engine/hlo/graph.h"
+#include "engine/hlo/name_pool.h"
+
+namespace fusescope {
+namespace {
+
+using IdList = absl::InlinedVector<InstrId, 4>;
+
+template <class List>
+bool holds(const List& list, InstrId id) {
+  return std::ranges::find(list, id) != list.end();
+}
+
+// From the back, since passes mostly undo their latest edits or walk users in reverse.
+void drop(IdList& list, InstrId id) {
+  const auto found = std::find(list.rbegin(), list.rend(), id);
+  if (found != list.rend()) list.erase(std::next(found).base());
+}
+
+template <class T>
+void sortUnique(std::vector<T>& list) {
+  std::ranges::sort(list);
+  list.erase(std::ranges::unique(list).begin(), list.end());
+}
+
+// Links from instructions of `before` to those of `after`, through any that lived only in between.
+std::vector<Provenance::Link> lastingLinks(std::vector<Provenance::Link> links, const Module& before,
+                                           const Module& after) {
+  sortUnique(links);
+  std::vector<Provenance::Link> lasting;
+  std::vector<InstrId> reachedFrom(after.instructionIdLimit(), InstrId::None);
+  std::vector<InstrId> pending;
+  for (const Provenance::Link& first : links) {
+    const InstrId source = first.from;
+    if (!before.contains(source)) continue;
+    pending = {first.to};
+    while (!pending.empty()) {
+      const InstrId id = pending.back();
+      pending.pop_back();
+      if (id == source || std::exchange(reachedFrom[indexOf(id)], source) == source) continue;
+      if (after.contains(id)) lasting.push_back({source, id});
+      if (after.contains(id) && before.contains(id)) continue;
+      for (const Provenance::Link& next : std::ranges::equal_range(links, id, {}, &Provenance::Link::from)) {
+        pending.push_back(next.to);
+      }
+    }
+  }
+  std::ranges::sort(lasting);
+  return lasting;
+}
+
+}  // namespace
+
+struct Editor::Books {
+  Module before;
+  std::vector<IdList> users;
+  absl::flat_hash_map<InstrId, IdList> controlSuccessors;
+  std::vector<Provenance::Link> links;
+  std::vector<InstrId> changed;
+  bool rearranged = false;
+  std::vector<std::shared_ptr<const Instruction>> removed;  // Kept so that references do not dangle.
+  std::vector<bool> unsettled;                              // By computation.
+  std::vector<std::uint32_t> visitedIn;                     // By instruction: the last sort that reached it.
+  std::uint32_t sorts = 0;
+  // Built on first use, since most passes add nothing.
+  absl::flat_hash_map<CompId, NamePool> localNames;
+  std::optional<NamePool> moduleNames, computationNames;
+
+  void enterEdges(const Instruction& user) {
+    for (const InstrId operand : distinctOperands(user)) users[indexOf(operand)].push_back(user.id);
+    for (const InstrId first : user.controlPredecessors) controlSuccessors[first].push_back(user.id);
+  }
+
+  void dropEdges(const Instruction& user) {
+    for (const InstrId operand : distinctOperands(user)) drop(users[indexOf(operand)], user.id);
+    for (const InstrId first : user.controlPredecessors) drop(controlSuccessors[first], user.id);
+  }
+
+  Instruction& change(Module& module, InstrId id) {
+    changed.push_back(id);
+    unsettled[indexOf(module[id].parent)] = true;
+    return module.change(id);
+  }
+
+  static void takeNames(const Module& module, CompId computation, NamePool& pool) {
+    for (const InstrId id : module[computation].instructions) {
+      if (module.contains(id)) pool.take(module[id].name);
+    }
+  }
+
+  NamePool& namesIn(const Module& module, CompId computation) {
+    const auto [entry, isNew] = localNames.try_emplace(computation);
+    if (isNew) takeNames(module, computation, entry->second);
+    return entry->second;
+  }
+
+  std::string freshName(const Module& module, absl::string_view base) {
+    if (!moduleNames) {
+      moduleNames.emplace();
+      for (const Module* each : {&std::as_const(before), &module}) {
+        for (const CompId computation : each->computationIds()) takeNames(*each, computation, *moduleNames);
+      }
+    }
+    return moduleNames->takeNumbered(base);
+  }
+
+  std::string claimName(const Module& module, CompId computation, std::string name, absl::string_view opcode) {
+    NamePool& local = namesIn(module, computation);
+    while (name.empty() || !local.take(name)) name = freshName(module, name.empty() ? opcode : name);
+    if (moduleNames) moduleNames->take(name);
+    return name;
+  }
+
+  // Keeps the order where it still holds, and pulls each new instruction in just before its first user.
+  void settle(Module& module, CompId computation) {
+    if (!unsettled[indexOf(computation)]) return;
+    unsettled[indexOf(computation)] = false;
+    visitedIn.resize(module.instructionIdLimit());
+    ++sorts;
+    const auto claim = [&](InstrId id) { return std::exchange(visitedIn[indexOf(id)], sorts) != sorts; };
+    std::vector<InstrId> order;
+    for (const InstrId id : module[computation].instructions) {
+      if (module.contains(id)) appendPostOrder(module, id, claim, order);
+    }
+    module.change(computation).instructions = std::move(order);
+  }
+};
+
+Editor::Editor(const Module& module, std::stop_token stop)
+    : module_(module), stop_(std::move(stop)), books_(std::make_unique<Books>()) {
+  books_->before = module;
+  books_->users.resize(module.instructionIdLimit());
+  books_->unsettled.resize(module.computationIdLimit());
+  for (const CompId computation : module.computationIds()) {
+    for (const InstrId id : module[computation].instructions) books_->enterEdges(module[id]);
+  }
+}
+
+Editor::~Editor() = default;
+
+const Module& Editor::settled() {
+  for (const CompId computation : module_.computationIds()) books_->settle(module_, computation);
+  return module_;
+}
+
+std::vector<InstrId> Editor::instructions(CompId computation) {
+  books_->settle(module_, computation);
+  return module_[computation].instructions;
+}
+
+absl::Span<const InstrId> Editor::users(InstrId id) const { return books_->users[indexOf(id)]; }
+
+absl::Span<const InstrId> Editor::controlSuccessors(InstrId id) const {
+  const auto found = books_->controlSuccessors.find(id);
+  if (found == books_->controlSuccessors.end()) return {};
+  return found->second;
+}
+
+bool Editor::hasControlEdges(InstrId id) const {
+  return !module_[id].controlPredecessors.empty() || !controlSuccessors(id).empty();
+}
+
+InstrId Editor::add(CompId computation, Instruction instruction, Sources sources) {
+  if (!sources.empty() && contains(sources.front())) {
+    const Instruction& source = module_[sources.front()];
+    if (!instruction.metadata) instruction.metadata = source.metadata;
+    if (instruction.position.line == 0) instruction.position = source.position;
+  }
+  instruction.name = books_->claimName(module_, computation, std::move(instruction.name), instruction.opcodeName());
+  const InstrId id = module_.append(computation, std::move(instruction));
+  // Before the tables grow, since `sources` may be a list of users.
+  for (const InstrId source : sources) link(source, id);
+  books_->users.emplace_back();
+  books_->enterEdges(module_[id]);
+  books_->unsettled[indexOf(computation)] = true;
+  return id;
+}
+
+InstrId Editor::replaceWith(InstrId old, Instruction instruction) {
+  const Instruction& original = module_[old];
+  const std::string name = original.name;
+  instruction.controlPredecessors = original.controlPredecessors;
+  books_->namesIn(module_, original.parent).release(name);
+  instruction.name = name;
+  const InstrId id = add(original.parent, std::move(instruction), {old});
+  const absl::Span<const InstrId> successors = controlSuccessors(old);
+  for (const InstrId successor : IdList(successors.begin(), successors.end())) addControlEdge(id, successor);
+  replaceUses(old, id);
+  remove(old);
+  books_->namesIn(module_, module_[id].parent).take(name);
+  return id;
+}
+
+void Editor::update(InstrId id, absl::FunctionRef<void(Instruction&)> change) {
+  Instruction& instruction = books_->change(module_, id);
+  books_->dropEdges(instruction);
+  change(instruction);
+  books_->enterEdges(instruction);
+}
+
+void Editor::setOperand(InstrId user, std::size_t slot, InstrId operand) {
+  if (module_[user].operands[slot] == operand) return;
+  Operands& operands = books_->change(module_, user).operands;
+  if (!holds(operands, operand)) books_->users[indexOf(operand)].push_back(user);
+  const InstrId old = std::exchange(operands[slot], operand);
+  if (!holds(operands, old)) drop(books_->users[indexOf(old)], user);
+}
+
+void Editor::addControlEdge(InstrId first, InstrId then) {
+  if (first == then || holds(module_[then].controlPredecessors, first)) return;
+  books_->change(module_, then).controlPredecessors.push_back(first);
+  books_->controlSuccessors[first].push_back(then);
+}
+
+void Editor::replaceUses(InstrId old, InstrId replacement) {
+  if (old == replacement) return;
+  for (const InstrId user : std::exchange(books_->users[indexOf(old)], {})) {
+    if (user == replacement) {
+      books_->users[indexOf(old)].push_back(user);
+      continue;
+    }
+    Operands& operands = books_->change(module_, user).operands;
+    if (!holds(operands, replacement)) books_->users[indexOf(replacement)].push_back(user);
+    std::ranges::replace(operands, old, replacement);
+  }
+  if (isRoot(old)) setRoot(module_[old].parent, replacement);
+  link(old, replacement);
+}
+
+void Editor::remove(InstrId id) {
+  FUSESCOPE_CHECK(users(id).empty() && !isRoot(id));
+  const Instruction& instruction = module_[id];
+  if (auto successors = books_->controlSuccessors.extract(id)) {
+    for (const InstrId successor : successors.mapped()) {
+      std::erase(books_->change(module_, successor).controlPredecessors, id);
+      for (const InstrId first : instruction.controlPredecessors) addControlEdge(first, successor);
+    }
+  }
+  // A parameter that has been replaced is in the list no more.
+  const std::vector<InstrId>& parameters = module_[instruction.parent].parameters;
+  if (instruction.opcode == Opcode::Parameter && instruction.parameterNumber < parameters.size() &&
+      parameters[instruction.parameterNumber] == id) {
+    FUSESCOPE_CHECK(parameters.back() == id);
+    module_.change(instruction.parent).parameters.pop_back();
+  }
+  books_->dropEdges(instruction);
+  books_->unsettled[indexOf(instruction.parent)] = true;
+  if (const auto names = books_->localNames.find(instruction.parent); names != books_->localNames.end()) {
+    names->second.release(instruction.name);
+  }
+  books_->removed.push_back(module_.erase(id));
+}
+
+void Editor::rename(InstrId id, absl::string_view name) {
+  const Instruction& instruction = module_[id];
+  if (instruction.name == name) return;
+  books_->namesIn(module_, instruction.parent).release(instruction.name);
+  std::string claimed = books_->claimName(module_, instruction.parent, std::string(name), instruction.opcodeName());
+  books_->change(module_, id).name = std::move(claimed);
+}
+
+void Editor::link(InstrId from, InstrId to) { books_->links.push_back({from, to}); }
+
+std::string Editor::freshName(absl::string_view base) { return books_->freshName(module_, base); }
+
+CompId Editor::addComputation(absl::string_view name) {
+  if (!books_->computationNames) {
+    books_->computationNames.emplace();
+    for (const CompId id : module_.computationIds()) books_->computationNames->take(module_[id].name);
+  }
+  books_->unsettled.push_back(false);
+  return module_.addComputation(books_->computationNames->takeLike(name));
+}
+
+CompId Editor::cloneComputation(CompId original) {
+  const CompId clone = addComputation(module_[original].name);
+  module_.change(clone).executionThread = module_[original].executionThread;
+  module_.change(clone).position = module_[original].position;
+  absl::flat_hash_map<InstrId, InstrId> copies;
+  for (const InstrId id : instructions(original)) {
+    Instruction copy = module_[id];
+    for (InstrId& operand : copy.operands) operand = copies.at(operand);
+    for (InstrId& first : copy.controlPredecessors) first = copies.at(first);
+    copies[id] = add(clone, std::move(copy), {id});
+  }
+  setRoot(clone, copies.at(module_[original].root));
+  return clone;
+}
+
+void Editor::removeComputation(CompId computation) {
+  for (const InstrId id : module_[computation].instructions) {
+    if (contains(id)) books_->removed.push_back(module_.erase(id));
+  }
+  books_->localNames.erase(computation);
+  module_.erase(computation);
+}
+
+void Editor::setRoot(CompId computation, InstrId root) {
+  if (module_[computation].root == root) return;
+  module_.change(computation).root = root;
+  books_->rearranged |= books_->before.contains(computation);
+}
+
+void Editor::setOrder(CompId computation, std::vector<InstrId> order) {
+  books_->unsettled[indexOf(computation)] = false;
+  if (module_[computation].instructions == order) return;
+  module_.change(computation).instructions = std::move(order);
+  books_->rearranged |= books_->before.contains(computation);
+}
+
+ModuleHeader& Editor::changeHeader() {
+  books_->rearranged = true;
+  return module_.header;
+}
+
+Edit Editor::finish() && {
+  settled();
+  const Module& before = books_->before;
+  Provenance provenance{.rearranged = books_->rearranged};
+  for (std::size_t i = before.instructionIdLimit(); i < module_.instructionIdLimit(); ++i) {
+    if (const auto id = static_cast<InstrId>(i); contains(id)) provenance.added.push_back(id);
+  }
+  for (const auto& instruction : books_->removed) {
+    if (before.contains(instruction->id)) provenance.removed.push_back(instruction->id);
+  }
+  std::ranges::sort(provenance.removed);
+  provenance.changed = std::move(books_->changed);
+  std::erase_if(provenance.changed, [&](InstrId id) { return !before.contains(id) || !contains(id); });
+  sortUnique(provenance.changed);
+  provenance.links = lastingLinks(std::move(books_->links), before, module_);
+  return {std::move(module_), std::move(provenance)};
+}
+
+}  // namespace fusescope
