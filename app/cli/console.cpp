@@ -1,0 +1,79 @@
+#include "app/cli/console.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include <absl/strings/ascii.h>
+#include <unistd.h>
+
+namespace fusescope::cli {
+namespace {
+
+bool writeFile(const std::filesystem::path& path, absl::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  return !file.fail();
+}
+
+}  // namespace
+
+ExitStatus withModule(const std::string& path, absl::FunctionRef<absl::Status(const Loaded&)> work) {
+  Loaded loaded{.input = {.name = path}};
+  const absl::Status status = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(loaded.input, readInput(path));
+    const Stopwatch parsing;
+    ASSIGN_OR_RETURN(loaded.module, loadModule(loaded.input));
+    loaded.parseSeconds = parsing.seconds();
+    return work(loaded);
+  }();
+  if (status.ok()) return kDone;
+  std::cerr << renderError(status, loaded.input.name, loaded.input.text) << '\n';
+  return kFailed;
+}
+
+absl::Status writeOutput(absl::string_view text, const std::string& path) {
+  namespace fs = std::filesystem;
+  const auto failure = [](absl::string_view where) {
+    return absl::UnavailableError(absl::StrCat("cannot write ", where, ": ", std::strerror(errno)));
+  };
+  if (path.empty() || path == "-") return std::cout << text << std::flush ? absl::OkStatus() : failure("the output");
+
+  std::error_code ignored;
+  // A device, a pipe or a link is written through, not replaced.
+  if (const fs::file_status found = fs::symlink_status(path, ignored);
+      fs::exists(found) && !fs::is_regular_file(found)) {
+    return writeFile(path, text) ? absl::OkStatus() : failure(path);
+  }
+  const std::string partial = absl::StrCat(path, ".", getpid(), ".partial");
+  if (writeFile(partial, text) && std::rename(partial.c_str(), path.c_str()) == 0) return absl::OkStatus();
+  absl::Status status = failure(path);
+  fs::remove(partial, ignored);
+  return status;
+}
+
+std::string formatTable(const std::vector<std::vector<std::string>>& rows, absl::string_view alignment) {
+  // One long cell should not push the other columns off the screen.
+  constexpr std::size_t kWidestColumn = 48;
+  std::vector<std::size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(row[i].size(), kWidestColumn));
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - std::min(widths[i], row[i].size()), ' ');
+      absl::StrAppend(&line, alignment[i] == 'r' ? padding + row[i] : row[i] + padding, "  ");
+    }
+    absl::StrAppend(&table, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return table;
+}
+
+}  // namespace fusescope::cli

@@ -1,0 +1,6 @@
+#include "app/cli/command.h"
+
+int main(int argc, char** argv) {
+  using namespace fusescope::cli;
+  return runCommandLine({checkCommand(), optCommand(), reportCommand()}, argc, argv);
+}

@@ -1,0 +1,39 @@
+#include <memory>
+
+#include "app/cli/console.h"
+#include "engine/hlo/printer.h"
+#include "engine/pipeline/pipeline.h"
+
+namespace fusescope::cli {
+namespace {
+
+struct OptArguments {
+  std::string file, output;
+  Options options;
+};
+
+absl::Status optimise(const OptArguments& arguments, const Loaded& loaded) {
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
+  return writeOutput(printModule(trace.last().module), arguments.output);
+}
+
+}  // namespace
+
+Command optCommand() {
+  const auto arguments = std::make_shared<OptArguments>();
+  return {
+      .name = "opt",
+      .summary = "Run the pipeline and print HLO that XLA can parse",
+      .examples =
+          "  fusescope-cli opt model.hlo -o fused.hlo\n  fusescope-cli opt model.hlo --passes inline-calls,cse,dce",
+      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"-o,--output", &arguments->output, "The file to write, in place of standard output"}},
+      .options = &arguments->options,
+      .run =
+          [=] {
+            return withModule(arguments->file, [&](const Loaded& loaded) { return optimise(*arguments, loaded); });
+          },
+  };
+}
+
+}  // namespace fusescope::cli

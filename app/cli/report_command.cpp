@@ -1,0 +1,92 @@
+#include <memory>
+
+#include <nlohmann/json.hpp>
+
+#include "app/cli/console.h"
+#include "engine/hlo/units.h"
+#include "engine/kernel/kernel_list.h"
+#include "engine/pipeline/pipeline.h"
+#include "engine/trace/buffer_plan.h"
+
+namespace fusescope::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct ReportArguments {
+  std::string file;
+  bool json = false;
+  Options options;
+};
+
+Json describePasses(const Trace& trace) {
+  Json passes = Json::array();
+  for (int i = 1; i < trace.size(); ++i) {
+    const Step& step = trace[i];
+    passes.push_back({{"name", step.pass},
+                      {"changed", step.changed()},
+                      {"seconds", step.seconds},
+                      {"instructions", step.module.instructionCount()}});
+  }
+  return passes;
+}
+
+Json describeKernels(const Module& module) {
+  Json kernels = Json::array();
+  for (const InstrId id : listKernels(module)) {
+    kernels.push_back(
+        {{"name", module[id].name}, {"kind", kernelKind(module[id])}, {"shape", toString(module[id].shape)}});
+  }
+  return kernels;
+}
+
+std::string forPeople(const Json& report) {
+  std::vector<std::vector<std::string>> passes = {{"PASS", "INSTRUCTIONS", "TIME"},
+                                                  {"input", report["instructions"].dump()}};
+  for (const Json& pass : report["passes"]) {
+    passes.push_back(
+        {pass["name"], pass["changed"] ? pass["instructions"].dump() : "no change", formatSeconds(pass["seconds"])});
+  }
+  std::vector<std::vector<std::string>> kernels = {{"KERNEL", "KIND", "SHAPE"}};
+  for (const Json& kernel : report["kernels"]) kernels.push_back({kernel["name"], kernel["kind"], kernel["shape"]});
+  return absl::StrCat(formatTable(passes, "lrr"), "\n", formatTable(kernels, "lll"), "\n", report["kernels"].size(),
+                      " kernels, ", formatBytes(report["temp_bytes"]), " of temporaries (lower bound ",
+                      formatBytes(report["temp_lower_bound_bytes"]), ")\n");
+}
+
+absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
+  const Stopwatch passes;
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
+  const double passSeconds = passes.seconds();
+  ASSIGN_OR_RETURN(const Trace assigned, withBuffers(trace, arguments.options));
+  const BufferPlan buffers = assigned.last().buffers ? *assigned.last().buffers : BufferPlan();
+
+  const Json report = {
+      {"schema", kJsonSchema},
+      {"instructions", loaded.module.instructionCount()},
+      {"passes", describePasses(trace)},
+      {"kernels", describeKernels(trace.last().module)},
+      {"temp_bytes", buffers.tempBytes},
+      {"temp_lower_bound_bytes", buffers.tempLowerBoundBytes},
+      {"seconds", {{"parse", loaded.parseSeconds}, {"passes", passSeconds}, {"codegen", 0.0}}},
+  };
+  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report));
+}
+
+}  // namespace
+
+Command reportCommand() {
+  const auto arguments = std::make_shared<ReportArguments>();
+  return {
+      .name = "report",
+      .summary = "List the passes, kernels and memory of a module",
+      .examples = "  fusescope-cli report model.hlo\n  fusescope-cli report model.hlo --target h100 --json",
+      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"--json", &arguments->json, "Print JSON"}},
+      .options = &arguments->options,
+      .run =
+          [=] { return withModule(arguments->file, [&](const Loaded& loaded) { return report(*arguments, loaded); }); },
+  };
+}
+
+}  // namespace fusescope::cli

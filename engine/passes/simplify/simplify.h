@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/hlo/editor.h"
+
+// Passes that make a module smaller or plainer. None changes a result, down to NaN, infinities and the sign of zero.
+namespace fusescope {
+
+// Also removes the control edges, which in a scheduled module only protect its old buffer assignment.
+absl::Status dropSchedule(Editor& edit);
+
+absl::Status inlineCalls(Editor& edit);
+absl::Status simplifyTuples(Editor& edit);
+absl::Status simplifyAlgebra(Editor& edit);
+
+// Gives the value of an instruction from those of its operands, or nothing if it cannot.
+using Evaluator = absl::FunctionRef<std::optional<Literal>(const Instruction&, absl::Span<const Literal* const>)>;
+absl::Status foldConstants(Editor& edit, Evaluator evaluate);
+
+// These two also work inside fusions.
+absl::Status eliminateCommonSubexpressions(Editor& edit);
+absl::Status removeDeadCode(Editor& edit);
+
+absl::Status reshapesToBitcasts(Editor& edit);
+
+}  // namespace fusescope

@@ -1,0 +1,39 @@
+#include "engine/pipeline/catalogue.h"
+
+#include <algorithm>
+
+#include "engine/pipeline/pass_families.h"
+
+namespace fusescope {
+namespace {
+
+template <class Info>
+const Info* findNamed(const std::vector<Info>& list, std::string Info::* member, absl::string_view name) {
+  const auto found = std::ranges::find_if(list, [&](const Info& info) { return info.*member == name; });
+  return found == list.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const PassInfo* Catalogue::findPass(absl::string_view name) const { return findNamed(passes, &PassInfo::name, name); }
+
+const HeuristicInfo* Catalogue::findHeuristic(absl::string_view name) const {
+  return findNamed(heuristics, &HeuristicInfo::name, name);
+}
+
+const SettingInfo* Catalogue::findSetting(absl::string_view key) const {
+  return findNamed(settings, &SettingInfo::key, key);
+}
+
+const Catalogue& catalogue() {
+  static const Catalogue all = [] {
+    Catalogue entries;
+    addSimplifyPasses(entries);
+    addFusionPasses(entries);
+    addBackendPasses(entries);
+    return entries;
+  }();
+  return all;
+}
+
+}  // namespace fusescope

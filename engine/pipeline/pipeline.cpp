@@ -1,0 +1,95 @@
+#include "engine/pipeline/pipeline.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "engine/hlo/verifier.h"
+#include "engine/pipeline/pass_families.h"
+
+namespace fusescope {
+namespace {
+
+std::vector<Stage> planStages(const Module& module, const Options& options) {
+  if (options.passes) return {{*options.passes}};
+  if (module.header.isScheduled && !options.heuristic) return backendStages(options, module);
+
+  Module unscheduled = module;
+  unscheduled.header.isScheduled = false;
+  std::vector<Stage> stages;
+  if (module.header.isScheduled) stages.push_back({{"drop-schedule"}});
+  const HeuristicInfo& heuristic = *catalogue().findHeuristic(options.heuristic.value_or(defaultHeuristic(options)));
+  for (const auto& part : {simplifyStages(), heuristic.stages(options), backendStages(options, unscheduled)}) {
+    stages.insert(stages.end(), part.begin(), part.end());
+  }
+  return stages;
+}
+
+class Runner {
+ public:
+  Runner(Trace trace, const Options& options, const Progress& progress)
+      : trace_(std::move(trace)), options_(options), progress_(progress) {}
+
+  absl::StatusOr<Trace> run(const std::vector<Stage>& stages) && {
+    for (const Stage& stage : stages) expected_ += stage.passes.size();
+    for (const Stage& stage : stages) {
+      bool changed = true;
+      for (int round = 0; changed && round < stage.maxRounds; ++round) {
+        if (round > 0) expected_ += stage.passes.size();
+        changed = false;
+        for (const std::string& pass : stage.passes) {
+          RETURN_IF_ERROR(runPass(pass));
+          changed |= trace_.last().changed();
+        }
+      }
+    }
+    return std::move(trace_);
+  }
+
+ private:
+  absl::Status runPass(const std::string& name) {
+    if (progress_.stop.stop_requested()) return absl::CancelledError("cancelled");
+    if (progress_.beforePass) progress_.beforePass(name, done_++, expected_);
+    const PassInfo* pass = catalogue().findPass(name);
+    FUSESCOPE_CHECK(pass != nullptr);
+
+    const auto start = std::chrono::steady_clock::now();
+    Step step{.pass = name};
+    Editor edit(trace_.last().module, progress_.stop);
+    PassContext context{edit, options_, trace_, step};
+    RETURN_IF_ERROR(pass->run(context));
+    Edit result = std::move(edit).finish();
+    step.module = std::move(result.module);
+    step.provenance = std::move(result.provenance);
+    if (const absl::Status sound = step.changed() ? verify(step.module) : absl::OkStatus(); !sound.ok()) {
+      return absl::InternalError(
+          absl::StrCat("the pass ", name, " left a broken module, which is a fault of Fusescope: ", sound.message()));
+    }
+    step.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
+    trace_.steps.push_back(std::make_shared<const Step>(std::move(step)));
+    if (progress_.afterStep) progress_.afterStep(trace_);
+    return absl::OkStatus();
+  }
+
+  Trace trace_;
+  const Options& options_;
+  const Progress& progress_;
+  int done_ = 0, expected_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, const Progress& progress) {
+  RETURN_IF_ERROR(validate(options));
+  Trace trace{options.target, {std::make_shared<const Step>(Step{.pass = "input", .module = module})}};
+  if (progress.afterStep) progress.afterStep(trace);
+  return Runner(std::move(trace), options, progress).run(planStages(module, options));
+}
+
+absl::StatusOr<Trace> withBuffers(Trace trace, const Options& options, const Progress& progress) {
+  if (trace.last().buffers) return trace;
+  const std::vector<Stage> stages = backendStages(options, trace.last().module);
+  return Runner(std::move(trace), options, progress).run(stages);
+}
+
+}  // namespace fusescope
