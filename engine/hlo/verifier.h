@@ -12,4 +12,8 @@ absl::Status verify(const Module& module);
 // The same for one instruction whose operands and callees are known to be sound.
 absl::Status verifyInstruction(const Module& module, const Instruction& instruction);
 
+// Also refuses what verify() lets through only because dumps from other back ends hold it: floats of mixed precision
+// outside a convert, dot or convolution, and a bitcast that changes the size. Code that runs a module relies on this.
+absl::Status verifyStrictly(const Module& module, const Instruction& instruction);
+
 }  // namespace fusescope
