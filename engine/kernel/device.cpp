@@ -216,8 +216,8 @@ const Device* findBuiltInDevice(absl::string_view name) {
 absl::StatusOr<Device> loadDevice(const std::string& target) {
   if (const Device* device = findBuiltInDevice(target)) return *device;
   if (!absl::EndsWith(target, kExtension)) {
-    return badInput("unknown target \"", target, "\"; give one of ", builtInNames(),
-                    ", or the path of a .json device file");
+    return badInput("there is no target '", target, "'; choose from ", builtInNames(),
+                    ", or give the path of a .json device file");
   }
   absl::StatusOr<Device> device = readDeviceFile(target);
   if (!device.ok()) return badInput("device file ", target, ": ", device.status().message());

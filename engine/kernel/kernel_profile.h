@@ -42,6 +42,7 @@ class KernelProfile {
   // With the producer of `value` computed inside, and only this kernel's results written.
   KernelWork workWith(const KernelProfile& producer, InstrId value) const;
   GpuEmitter emitter() const { return emitterOf(heroes_).first; }
+  InstrId hero() const { return emitterOf(heroes_).second; }
   GpuEmitter emitterWith(const KernelProfile& producer, InstrId value) const;
 
   // Instructions that a code generator emits, parameters included: each once per index at which it is needed.

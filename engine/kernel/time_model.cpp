@@ -35,6 +35,9 @@ double bytesMoved(const Module& module, const KernelWork& work) {
   return bytes;
 }
 
+// Small enough that two can be added.
+std::int64_t wholeBytes(double bytes) { return std::llround(std::min(bytes, 4e18)); }
+
 KernelTime gpuTime(const Module& module, const KernelWork& work, const GpuSpec& gpu, double launchSeconds) {
   // XLA's tuning constants, the same for every device.
   constexpr double kL2Speedup = 2.5;
@@ -135,7 +138,7 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
     if (kernel.shape.elements.size() > 1)
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
-  estimate.bytesMoved = bytesMoved(module, work);
+  estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
   estimate.time = model.time(work);
   return estimate;
 }
@@ -171,7 +174,7 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
   ModuleEstimate estimate;
   for (const InstrId id : listKernels(module)) {
     const KernelEstimate& kernel = estimate.kernels.emplace_back(estimateKernel(module, model, id));
-    estimate.total.bytesMoved += kernel.bytesMoved;
+    estimate.total.bytesMoved = wholeBytes(static_cast<double>(estimate.total.bytesMoved + kernel.bytesMoved));
     estimate.total.flops += kernel.flops;
     estimate.total.time += kernel.time;
     estimate.total.complete = estimate.total.complete && kernel.complete;

@@ -43,8 +43,8 @@ class TimeModel {
 // An estimate for one kernel, or the sum over several.
 struct KernelEstimate {
   InstrId kernel = InstrId::None;
-  double bytesMoved = 0;  // Read from memory, each element once, and written.
-  double flops = 0;       // Transcendental ops count as one.
+  std::int64_t bytesMoved = 0;  // Read from memory, each element once, and written.
+  double flops = 0;             // Transcendental ops count as one.
   KernelTime time;
   bool complete = true;  // False if it calls something whose work is unknown; only its bytes count then.
 };

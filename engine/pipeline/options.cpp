@@ -33,6 +33,17 @@ absl::Status validateSetting(const std::string& key, const std::string& value) {
 
 }  // namespace
 
+absl::StatusOr<Device> Options::device() const {
+  ASSIGN_OR_RETURN(Device described, loadDevice(target));
+  if (CpuSpec* cpu = std::get_if<CpuSpec>(&described.spec)) cpu->cores = number("cpu_count", cpu->cores);
+  return described;
+}
+
+bool Options::targetsGpu() const {
+  const absl::StatusOr<Device> described = loadDevice(target);
+  return described.ok() && described->isGpu();
+}
+
 std::string Options::word(const std::string& key, const std::string& absent) const {
   const auto found = settings.find(key);
   return found == settings.end() ? absent : found->second;
@@ -46,6 +57,7 @@ std::int64_t Options::number(const std::string& key, std::int64_t absent) const 
 bool Options::flag(const std::string& key, bool absent) const { return word(key, absent ? "true" : "false") == "true"; }
 
 absl::Status validate(const Options& options) {
+  RETURN_IF_ERROR(options.device());
   const Catalogue& known = catalogue();
   if (options.heuristic && known.findHeuristic(*options.heuristic) == nullptr) {
     return unknown("heuristic", *options.heuristic, known.heuristics, &HeuristicInfo::name);

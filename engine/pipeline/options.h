@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/hlo/status.h"
+#include "engine/kernel/device.h"
 
 namespace fusescope {
 
@@ -27,13 +28,16 @@ struct Override {
 };
 
 struct Options {
-  std::string target = "cpu";
+  std::string target = "cpu";                      // A built-in device, or the path of a device file.
   std::optional<std::string> heuristic;            // Absent: the target's default.
   std::optional<std::vector<std::string>> passes;  // Exactly these, in place of the pipeline.
   std::map<std::string, std::string> settings;
   std::vector<Override> overrides;
 
-  bool targetsGpu() const { return target != "cpu"; }
+  // The target's description, with `cpu_count` as a CPU's cores if that is set. Both may read the user's file, so a
+  // pass asks once and keeps the answer.
+  absl::StatusOr<Device> device() const;
+  bool targetsGpu() const;
   // For settings that validate() has accepted.
   std::string word(const std::string& key, const std::string& absent) const;
   std::int64_t number(const std::string& key, std::int64_t absent) const;
