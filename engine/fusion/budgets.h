@@ -39,6 +39,8 @@ class BudgetChecker {
   // For Absorb, the limit on operands and outputs is waived if the consumer gains no operands.
   Verdict check(Move move, GroupId producer, GroupId consumer);
   BudgetUse use(GroupId id);
+  // Spares the next walk of a group that was just made of these two, which matters when it grows one by one.
+  void joined(GroupId id, const BudgetUse& first, const BudgetUse& second);
   const CacheCounts& counts() const { return counts_; }
 
  private:

@@ -85,7 +85,7 @@ class GroupGraph {
  private:
   struct Links;
 
-  void liftOutputs(GroupId id, const std::vector<std::vector<InstrId>>& users);
+  void liftOutputs(GroupId id);
   void kill(GroupId id);
 
   const Module* module_;

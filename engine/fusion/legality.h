@@ -16,6 +16,9 @@ Verdict checkLegal(const GroupGraph& graph, Move move, GroupId producer, GroupId
 // Elementwise with an operand, or an op that only moves data: what a loop over the result can compute.
 bool isLoopOp(const Module& module, const Instruction& instruction);
 
+// Why a group that no loop can compute stays out of a fusion.
+Verdict refuseOutsideLoop(const GroupGraph& graph, GroupId id);
+
 // XLA's table of what is too costly to compute twice. Any fusion is.
 bool isExpensive(const Module& module, const Instruction& instruction, RuleRevision revision);
 

@@ -1,0 +1,302 @@
+#include "engine/fusion/group_graph.h"
+
+#include <algorithm>
+#include <functional>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "engine/analysis/reachability.h"
+#include "engine/hlo/graph.h"
+
+namespace fusescope {
+namespace {
+
+FusionKind kindOf(const Module& module, const Instruction& instruction, const KernelBody& body,
+                  const SideEffects& sideEffects) {
+  if (instruction.opcode != Opcode::Fusion) return FusionKind::None;
+  const bool sealed = body.root() == instruction.id || instruction.isOpaque() ||
+                      !instruction.attributes.aliasing().empty() ||
+                      std::ranges::any_of(body.members, [&](const KernelBody::Member& member) {
+                        const Instruction& inner = module[member.id];
+                        return inner.isOpaque() || (inner.opcode != Opcode::Rng && sideEffects(inner));
+                      });
+  if (sealed) return FusionKind::Custom;
+  const absl::string_view kind = instruction.attributes.text(Attr::Kind);
+  if (kind == "kLoop") return FusionKind::Loop;
+  if (kind == "kInput") return FusionKind::Input;
+  return kind == "kOutput" ? FusionKind::Output : FusionKind::Custom;
+}
+
+void dropRepeats(std::vector<GroupId>& ids) {
+  absl::flat_hash_set<GroupId> seen;
+  std::erase_if(ids, [&](GroupId id) { return !seen.insert(id).second; });
+}
+
+}  // namespace
+
+struct GroupGraph::Links {
+  // By an instruction's place in post-order, which is also the id of the group that it began as.
+  struct Node {
+    GroupId writer = GroupId::None;
+    bool sideEffect = false;
+    std::vector<GroupId> readers;
+  };
+  using ControlEdges = absl::flat_hash_map<GroupId, std::vector<GroupId>>;
+
+  explicit Links(std::size_t size) : nodes(size), order(static_cast<std::int32_t>(size)) {}
+
+  Node& operator[](InstrId value) { return nodes[indexOf(places.at(value))]; }
+
+  template <class Undo>
+  void record(Undo undo) {
+    if (recording) journal.emplace_back(std::move(undo));
+  }
+
+  void addReader(InstrId value, GroupId reader) {
+    std::vector<GroupId>& readers = (*this)[value].readers;
+    if (!slots.try_emplace({value, reader}, readers.size()).second) return;
+    readers.push_back(reader);
+    record([this, value, reader, &readers] {
+      readers.pop_back();
+      slots.erase({value, reader});
+    });
+  }
+
+  // The last reader takes the free place, as in XLA's lists of users.
+  void removeReader(InstrId value, GroupId reader) {
+    const auto found = slots.extract({value, reader});
+    if (found.empty()) return;
+    std::vector<GroupId>& readers = (*this)[value].readers;
+    const std::int32_t slot = found.mapped();
+    readers[slot] = readers.back();
+    readers.pop_back();
+    if (slot < readers.size()) slots[{value, readers[slot]}] = slot;
+    record([this, value, reader, slot, &readers] {
+      readers.push_back(reader);
+      std::swap(readers[slot], readers.back());
+      slots[{value, readers.back()}] = static_cast<std::int32_t>(readers.size()) - 1;
+      slots[{value, reader}] = slot;
+    });
+  }
+
+  template <class Field>
+  void set(Field& field, Field value) {
+    record([&field, old = field] { field = old; });
+    field = value;
+  }
+
+  static void visitControl(const ControlEdges& edges, GroupId id, MergeOrder::Visit visit) {
+    if (const auto found = edges.find(id); found != edges.end()) {
+      for (const GroupId other : found->second) visit(static_cast<std::int32_t>(other));
+    }
+  }
+
+  auto predecessors(const GroupGraph& graph) const {
+    return [this, &graph](std::int32_t node, MergeOrder::Visit visit) {
+      const Group& group = graph[GroupId{node}];
+      for (const auto& operand : group.operands) visit(static_cast<std::int32_t>(graph.producerOf(operand.value)));
+      if (group.hasControlEdges) visitControl(controlBefore, GroupId{node}, visit);
+    };
+  }
+
+  auto successors(const GroupGraph& graph) const {
+    return [this, &graph](std::int32_t node, MergeOrder::Visit visit) {
+      for (const InstrId value : graph.valuesOf(GroupId{node})) {
+        for (const GroupId reader : graph.readers(value)) visit(static_cast<std::int32_t>(reader));
+      }
+      if (graph[GroupId{node}].hasControlEdges) visitControl(controlAfter, GroupId{node}, visit);
+    };
+  }
+
+  absl::flat_hash_map<InstrId, GroupId> places;
+  std::vector<Node> nodes;
+  absl::flat_hash_map<std::pair<InstrId, GroupId>, std::int32_t> slots;  // A reader's place in its list.
+  // A group with control edges is never absorbed, so these do not change.
+  ControlEdges controlBefore, controlAfter;
+  MergeOrder order;
+  std::int32_t lastVersion = 0;
+  bool recording = false;
+  std::vector<std::function<void()>> journal;
+};
+
+GroupGraph::GroupGraph(const Module& module, CompId computation, const SideEffects& sideEffects)
+    : module_(&module), computation_(computation) {
+  const std::vector<InstrId> order = postOrder(module, computation);
+  links_ = std::make_unique<Links>(order.size());
+  links_->places.reserve(order.size());
+  links_->slots.reserve(2 * order.size());
+  groups_.reserve(order.size());
+  for (const InstrId id : order) {
+    const auto place = static_cast<GroupId>(groups_.size());
+    const Instruction& instruction = module[id];
+    Group& group = groups_.emplace_back(Group{bodyOf(module, id), id});
+    group.kind = kindOf(module, instruction, group, sideEffects);
+    links_->places[id] = place;
+    links_->nodes[indexOf(place)] = {.writer = place, .sideEffect = sideEffects(instruction)};
+    for (const InstrId first : instruction.controlPredecessors) {
+      const GroupId before = links_->places.at(first);
+      group.hasControlEdges = groups_[indexOf(before)].hasControlEdges = true;
+      links_->controlBefore[place].push_back(before);
+      links_->controlAfter[before].push_back(place);
+    }
+  }
+  for (const InstrId id : module[computation].instructions) {
+    const GroupId reader = links_->places.at(id);
+    for (const auto& operand : (*this)[reader].operands) links_->addReader(operand.value, reader);
+  }
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    if (groups_[i].tupled) liftOutputs(static_cast<GroupId>(i));
+  }
+}
+
+GroupGraph::GroupGraph(GroupGraph&& other) noexcept = default;
+GroupGraph::~GroupGraph() = default;
+
+void GroupGraph::liftOutputs(GroupId id) {
+  Group& group = groups_[indexOf(id)];
+  const std::vector<GroupId> users = (*links_)[group.name].readers;
+  auto outputs = group.outputs;
+  group.usedWhole = (*module_)[computation_].root == group.name;
+  for (const GroupId user : users) {
+    const Instruction& element = (*module_)[(*this)[user].name];
+    const bool names =
+        element.opcode == Opcode::GetTupleElement && !element.isOpaque() && !(*this)[user].hasControlEdges;
+    if (!names || std::exchange(outputs[element.attributes.integer(Attr::Index)].value, element.id) != InstrId::None) {
+      group.usedWhole = true;
+    }
+  }
+  if (group.usedWhole) return;
+  group.outputs = outputs;
+  for (const GroupId user : users) {
+    links_->nodes[indexOf(user)].writer = id;
+    kill(user);
+  }
+}
+
+bool GroupGraph::hasSideEffect(GroupId id) const { return links_->nodes[indexOf(id)].sideEffect; }
+
+std::vector<GroupId> GroupGraph::groups() const {
+  std::vector<GroupId> ranked(size(), GroupId::None);
+  for (std::int32_t i = 0; i < size(); ++i) {
+    if (groups_[i].alive) ranked[links_->order.rank(i)] = GroupId{i};
+  }
+  std::erase(ranked, GroupId::None);
+  return ranked;
+}
+
+GroupId GroupGraph::producerOf(InstrId value) const { return (*links_)[value].writer; }
+
+absl::Span<const GroupId> GroupGraph::readers(InstrId value) const { return (*links_)[value].readers; }
+
+bool GroupGraph::reads(GroupId reader, InstrId value) const { return links_->slots.contains({value, reader}); }
+
+absl::InlinedVector<InstrId, 2> GroupGraph::valuesOf(GroupId id) const {
+  const Group& group = (*this)[id];
+  if (group.usedWhole) return {group.name};
+  absl::InlinedVector<InstrId, 2> values;
+  for (const auto& output : group.outputs) {
+    if (output.value != InstrId::None) values.push_back(output.value);
+  }
+  return values;
+}
+
+std::vector<GroupId> GroupGraph::users(GroupId id) const {
+  const auto values = valuesOf(id);
+  std::vector<GroupId> users;
+  for (const InstrId value : values) std::ranges::copy(readers(value), std::back_inserter(users));
+  if (values.size() > 1) dropRepeats(users);
+  return users;
+}
+
+std::vector<GroupId> GroupGraph::producers(GroupId id) const {
+  std::vector<GroupId> producers;
+  bool mayRepeat = false;
+  for (const auto& operand : (*this)[id].operands) {
+    producers.push_back(producerOf(operand.value));
+    mayRepeat = mayRepeat || (*this)[producers.back()].tupled;
+  }
+  if (mayRepeat) dropRepeats(producers);
+  return producers;
+}
+
+std::size_t GroupGraph::userCount(GroupId id) const {
+  const auto values = valuesOf(id);
+  return values.size() == 1 ? readers(values.front()).size() : users(id).size();
+}
+
+bool GroupGraph::feeds(GroupId producer, GroupId consumer) const {
+  return std::ranges::any_of(valuesOf(producer), [&](InstrId value) { return reads(consumer, value); });
+}
+
+bool GroupGraph::isRoot(GroupId id) const { return producerOf((*module_)[computation_].root) == id; }
+
+std::vector<GroupId> GroupGraph::detour(GroupId from, GroupId to) const {
+  std::vector<GroupId> path;
+  for (const std::int32_t node : links_->order.detour(static_cast<std::int32_t>(from), static_cast<std::int32_t>(to),
+                                                      links_->predecessors(*this))) {
+    path.push_back(GroupId{node});
+  }
+  return path;
+}
+
+void GroupGraph::kill(GroupId id) {
+  Group& group = groups_[indexOf(id)];
+  for (const auto& operand : group.operands) links_->removeReader(operand.value, id);
+  group.alive = false;
+  // The body of a long chain would otherwise be kept once for each of its links.
+  group.members = {KernelBody::Member{group.root()}};
+  group.members.shrink_to_fit();
+  group.operands = std::vector<KernelBody::Operand>();
+  group.outputs = {{0, InstrId::None}};
+}
+
+void GroupGraph::apply(Move move, GroupId producer, GroupId consumer, FusionKind kind) {
+  Group& from = groups_[indexOf(producer)];
+  Group& into = groups_[indexOf(consumer)];
+  FUSESCOPE_CHECK(from.alive && into.alive && producer != consumer);
+  if (links_->recording) {
+    links_->record([&from, &into, oldFrom = from, oldInto = into] {
+      from = oldFrom;
+      into = oldInto;
+    });
+  }
+  if (move != Move::Absorb) {
+    auto changes = links_->order.merge(static_cast<std::int32_t>(consumer), static_cast<std::int32_t>(producer),
+                                       links_->predecessors(*this), links_->successors(*this));
+    links_->record([order = &links_->order, changes = std::move(changes)] { order->restore(changes); });
+  }
+
+  const std::int32_t first = into.absorb(from);
+  for (const InstrId value : valuesOf(producer)) links_->removeReader(value, consumer);
+  for (const auto& operand : from.operands) links_->addReader(operand.value, consumer);
+  into.kind = kind;
+  into.version = ++links_->lastVersion;
+  if (hasSideEffect(producer)) links_->set(links_->nodes[indexOf(consumer)].sideEffect, true);
+
+  const InstrId root = (*module_)[computation_].root;
+  bool remains = false;
+  for (const auto& output : from.outputs) {
+    const bool named = output.value != InstrId::None;
+    const bool needed = named && (output.value == root || !readers(output.value).empty());
+    if (move == Move::Absorb) {
+      remains = remains || needed;
+    } else if (needed || move == Move::MergeSiblings) {
+      into.outputs.push_back({first + output.member, output.value});
+      into.tupled = true;
+      if (named) links_->set((*links_)[output.value].writer, consumer);
+    }
+  }
+  if (!remains) kill(producer);
+}
+
+std::size_t GroupGraph::mark() {
+  links_->recording = true;
+  return links_->journal.size();
+}
+
+void GroupGraph::undoTo(std::size_t mark) {
+  for (; links_->journal.size() > mark; links_->journal.pop_back()) links_->journal.back()();
+}
+
+}  // namespace fusescope

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/fusion/planner.h"
+#include "engine/kernel/gpu_patterns.h"
+
+namespace fusescope {
+
+// Classic fusion's look at the whole computation before any move. A producer that reads more than it writes is
+// worth fusing only if it then disappears, which takes every edge on every path to its users to be fusible.
+// Gives, by group, why it must stay as it is, or an allowing verdict.
+std::vector<Verdict> findUnfusibleSet(const Planner& planner, RuleRevision revision,
+                                      absl::FunctionRef<Verdict(GroupId producer, GroupId consumer)> judgeEdge);
+
+}  // namespace fusescope

@@ -1,0 +1,65 @@
+#include "engine/fusion/planner.h"
+
+#include <tuple>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "engine/fusion/legality.h"
+#include "engine/fusion/materialise.h"
+#include "engine/hlo/graph.h"
+
+namespace fusescope {
+
+struct Planner::Repeats {
+  absl::flat_hash_map<std::tuple<GroupId, GroupId, Move, Reason>, std::size_t> places;
+};
+
+Planner::Planner(GroupGraph& graph, FusionLog& log, std::stop_token stop)
+    : graph_(graph), log_(log), stop_(std::move(stop)), repeats_(std::make_unique<Repeats>()) {}
+
+Planner::~Planner() = default;
+
+bool Planner::decide(Move move, GroupId producer, GroupId consumer, Verdict verdict, FusionKind kind) {
+  if (verdict.allowed()) {
+    if (Verdict legal = checkLegal(graph_, move, producer, consumer); !legal.allowed()) verdict = std::move(legal);
+  }
+  if (!verdict.allowed()) {
+    refuse(move, producer, consumer, std::move(verdict));
+    return false;
+  }
+  graph_.apply(move, producer, consumer, kind);
+  log_.decisions.push_back({.producer = graph_[producer].name,
+                            .consumer = graph_[consumer].name,
+                            .move = move,
+                            .producerRemains = graph_[producer].alive,
+                            .verdict = std::move(verdict)});
+  return true;
+}
+
+void Planner::refuse(Move move, GroupId producer, GroupId consumer, Verdict verdict) {
+  const auto [place, isNew] =
+      repeats_->places.try_emplace({producer, consumer, move, verdict.reason}, log_.decisions.size());
+  if (isNew) log_.decisions.push_back({graph_[producer].name, graph_[consumer].name, move, false, 0});
+  Decision& decision = log_.decisions[place->second];
+  ++decision.repeats;
+  decision.verdict = std::move(verdict);
+}
+
+absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic) {
+  const Module frozen = edit.settled();
+  const SideEffects sideEffects(frozen);
+  FusionLog log;
+  std::vector<CompId> orphans;
+  for (const CompId computation : sequentialComputations(frozen)) {
+    GroupGraph graph(frozen, computation, sideEffects);
+    Planner planner(graph, log, edit.stopToken());
+    heuristic(planner);
+    if (edit.cancelled()) return absl::CancelledError("cancelled");
+    materialise(graph, edit, orphans);
+  }
+  removeOrphans(edit, std::move(orphans));
+  log.decisions.shrink_to_fit();
+  return log;
+}
+
+}  // namespace fusescope
