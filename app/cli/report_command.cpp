@@ -5,6 +5,7 @@
 #include "app/cli/console.h"
 #include "engine/hlo/units.h"
 #include "engine/kernel/kernel_list.h"
+#include "engine/kernel/time_model.h"
 #include "engine/pipeline/pipeline.h"
 #include "engine/trace/buffer_plan.h"
 
@@ -31,11 +32,15 @@ Json describePasses(const Trace& trace) {
   return passes;
 }
 
-Json describeKernels(const Module& module) {
+Json describeKernels(const Module& module, const ModuleEstimate& estimates) {
   Json kernels = Json::array();
-  for (const InstrId id : listKernels(module)) {
-    kernels.push_back(
-        {{"name", module[id].name}, {"kind", kernelKind(module[id])}, {"shape", toString(module[id].shape)}});
+  for (const KernelEstimate& estimate : estimates.kernels) {
+    const Instruction& kernel = module[estimate.kernel];
+    kernels.push_back({{"name", kernel.name},
+                       {"kind", kernelKind(kernel)},
+                       {"shape", toString(kernel.shape)},
+                       {"bytes_moved", estimate.bytesMoved},
+                       {"estimated_seconds", estimate.time.total}});
   }
   return kernels;
 }
@@ -47,11 +52,17 @@ std::string forPeople(const Json& report) {
     passes.push_back(
         {pass["name"], pass["changed"] ? pass["instructions"].dump() : "no change", formatSeconds(pass["seconds"])});
   }
-  std::vector<std::vector<std::string>> kernels = {{"KERNEL", "KIND", "SHAPE"}};
-  for (const Json& kernel : report["kernels"]) kernels.push_back({kernel["name"], kernel["kind"], kernel["shape"]});
-  return absl::StrCat(formatTable(passes, "lrr"), "\n", formatTable(kernels, "lll"), "\n", report["kernels"].size(),
+  std::vector<std::vector<std::string>> kernels = {{"KERNEL", "KIND", "EST. BYTES", "EST. TIME", "SHAPE"}};
+  for (const Json& kernel : report["kernels"]) {
+    kernels.push_back({kernel["name"], kernel["kind"], formatBytes(kernel["bytes_moved"]),
+                       formatSeconds(kernel["estimated_seconds"]), kernel["shape"]});
+  }
+  return absl::StrCat(formatTable(passes, "lrr"), "\n", formatTable(kernels, "llrrl"), "\n", report["kernels"].size(),
                       " kernels, ", formatBytes(report["temp_bytes"]), " of temporaries (lower bound ",
-                      formatBytes(report["temp_lower_bound_bytes"]), ")\n");
+                      formatBytes(report["temp_lower_bound_bytes"]), ")\n", "Estimated for ",
+                      report["device"].get<std::string>(),
+                      ", each loop body once: ", formatBytes(report["bytes_moved"]), " moved in ",
+                      formatSeconds(report["estimated_seconds"]), "\n");
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
@@ -60,12 +71,17 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
   const double passSeconds = passes.seconds();
   ASSIGN_OR_RETURN(const Trace assigned, withBuffers(trace, arguments.options));
   const BufferPlan buffers = assigned.last().buffers ? *assigned.last().buffers : BufferPlan();
+  ASSIGN_OR_RETURN(const Device device, arguments.options.device());
+  const ModuleEstimate estimates = estimateModule(trace.last().module, device);
 
   const Json report = {
       {"schema", kJsonSchema},
       {"instructions", loaded.module.instructionCount()},
       {"passes", describePasses(trace)},
-      {"kernels", describeKernels(trace.last().module)},
+      {"kernels", describeKernels(trace.last().module, estimates)},
+      {"device", absl::StrCat(device.title, device.approximate ? " (approximate figures)" : "")},
+      {"bytes_moved", estimates.total.bytesMoved},
+      {"estimated_seconds", estimates.total.time.total},
       {"temp_bytes", buffers.tempBytes},
       {"temp_lower_bound_bytes", buffers.tempLowerBoundBytes},
       {"seconds", {{"parse", loaded.parseSeconds}, {"passes", passSeconds}, {"codegen", 0.0}}},
