@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/pipeline/pass_families.h"
+#include "engine/pipeline/priority_passes.h"
 
 namespace fusescope {
 namespace {
@@ -30,6 +31,7 @@ const Catalogue& catalogue() {
     Catalogue entries;
     addSimplifyPasses(entries);
     addFusionPasses(entries);
+    addPriorityPasses(entries);
     addBackendPasses(entries);
     return entries;
   }();

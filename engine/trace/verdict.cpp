@@ -157,6 +157,9 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::OnlyBitcastUsers,
      {"bitcast-user", kNotProfitable, "user is only a view", "",
       "{p} is used by a bitcast, a view that costs nothing, so fusing there would save no kernel."}},
+    {Reason::UpdateStaysInPlace,
+     {"update-stays-in-place", kNotProfitable, "keeps an update in place", "",
+      "The kernel of {c} updates part of {s} in place. With {p} inside, it might have to write the whole array."}},
     {Reason::NotARoot,
      {"not-an-output", kNotProfitable, "cannot share a kernel's outputs", "",
       "{s} ({op}) cannot be one of a kernel's several outputs: those are loops, elementwise ops and large "

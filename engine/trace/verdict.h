@@ -60,7 +60,8 @@ enum class Reason : std::uint8_t {
   MoreTraffic,  // bytes read after merging, against the most allowed
   OtherUser,    // subject: the user that refused, where it is all users or none
   OnlyBitcastUsers,
-  NotARoot,  // subject: which of the two
+  UpdateStaysInPlace,  // subject: the array being updated
+  NotARoot,            // subject: which of the two
   NeitherIsFusion,
   ScalarInput,     // subject: the shared value
   DisjointSlices,  // subject: the shared value

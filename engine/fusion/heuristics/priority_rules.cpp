@@ -1,0 +1,202 @@
+#include "engine/fusion/heuristics/priority_rules.h"
+
+#include <algorithm>
+
+#include "engine/fusion/legality.h"
+
+namespace fusescope {
+namespace {
+
+// The outside value whose storage the group's root, an update or a scatter, writes into; or None.
+InstrId updatedArray(const GroupGraph& graph, GroupId id) {
+  const Opcode opcode = graph.rootOf(id).opcode;
+  if (opcode != Opcode::DynamicUpdateSlice && opcode != Opcode::Scatter) return InstrId::None;
+  const Group& group = graph[id];
+  KernelBody::Source array = group.members[group.outputs.front().member].operands[0];
+  if (array.inside() && graph[array.id].opcode == Opcode::Bitcast) array = group.members[array.member].operands[0];
+  return array.inside() ? InstrId::None : array.id;
+}
+
+bool movesElements(const Module& module, const Instruction& instruction) {
+  return instruction.opcode != Opcode::Bitcast && !isElementwise(module, instruction);
+}
+
+// Whether some member other than the root moves the elements of `value`, or of what is computed from it.
+bool movesElementsOf(const Module& module, const KernelBody& body, InstrId value) {
+  std::vector<bool> depends(body.members.size());
+  for (std::size_t i = body.members.size(); i-- > 0;) {
+    depends[i] = std::ranges::any_of(body.members[i].operands, [&](const KernelBody::Source& source) {
+      return source.inside() ? depends[source.member] : source.id == value;
+    });
+    if (depends[i] && i != body.outputs.front().member && movesElements(module, module[body.members[i].id])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+InstrId valueOf(const GroupGraph& graph, GroupId id) { return graph[id].outputs.front().value; }
+
+}  // namespace
+
+PriorityRules::PriorityRules(const GroupGraph& graph, const TimeModel& model, const PriorityLimits& limits)
+    : graph_(graph),
+      limits_(limits),
+      onGpu_(model.device().isGpu()),
+      times_(graph, model),
+      budgets_(graph, limits.budgets) {}
+
+Verdict PriorityRules::takesPart(GroupId id) const {
+  if (Verdict verdict = checkFusible(graph_, id); !verdict.allowed()) return verdict;
+  const Group& group = graph_[id];
+  if (graph_.hasSideEffect(id)) return {Reason::SideEffect, group.name};
+  if (group.kind == FusionKind::Output) return {Reason::Library, group.name};
+  const Instruction& root = graph_.rootOf(id);
+  if (root.opcode == Opcode::Scatter) return onGpu_ ? Verdict{} : Verdict{Reason::Scatter, root.id};
+  if (group.isFusion() || isBitcast(id)) return {};
+  switch (root.opcode) {
+    case Opcode::Constant:
+    case Opcode::Reduce:
+    case Opcode::ReduceWindow:
+      return {};
+    default:
+      if (hasTrait(root.opcode, kNoWork)) return {Reason::Unfusible, root.id};
+      return isLoopOp(graph_.module(), root) ? Verdict{} : Verdict{Reason::Library, root.id};
+  }
+}
+
+bool PriorityRules::isBitcast(GroupId id) const {
+  const Instruction& root = graph_.rootOf(id);
+  return !graph_[id].isFusion() && root.opcode == Opcode::Bitcast &&
+         bitWidth(root.shape.type) == bitWidth(graph_.module().operand(root, 0).shape.type);
+}
+
+bool PriorityRules::isConstant(GroupId id) const {
+  return !graph_[id].isFusion() && graph_.rootOf(id).opcode == Opcode::Constant;
+}
+
+Verdict PriorityRules::check(GroupId producer, GroupId consumer) {
+  if (isConstant(producer)) return checkConstant(producer, consumer);
+  if (graph_.isRoot(producer)) return {Reason::ProducerIsRoot};
+  Verdict verdict = takesPart(producer);
+  if (verdict.allowed()) verdict = takesPart(consumer);
+  if (verdict.allowed() && isBitcast(consumer)) verdict = {Reason::OnlyBitcastUsers};
+  if (verdict.allowed()) verdict = checkScatter(producer, consumer);
+  if (verdict.allowed()) verdict = checkLegal(graph_, Move::Absorb, producer, consumer);
+  if (verdict.allowed()) verdict = checkReductions(producer, consumer);
+  if (verdict.allowed() && onGpu_) verdict = budgets_.check(Move::Absorb, producer, consumer);
+  if (verdict.allowed()) verdict = checkCodeSize(producer, consumer);
+  if (verdict.allowed()) verdict = checkUpdate(producer, consumer);
+  return verdict;
+}
+
+Verdict PriorityRules::checkConstant(GroupId constant, GroupId consumer) const {
+  const Shape& shape = graph_.rootOf(constant).shape;
+  if (!shape.isArray() || shape.elementCount() > 1)
+    return {.reason = Reason::LargeConstant, .actual = shape.elementCount()};
+  Verdict verdict = takesPart(consumer);
+  if (verdict.allowed()) verdict = checkScatter(constant, consumer);
+  if (verdict.allowed()) verdict = checkLegal(graph_, Move::Absorb, constant, consumer);
+  return verdict;
+}
+
+Verdict PriorityRules::checkScatter(GroupId producer, GroupId consumer) const {
+  if (const Instruction& root = graph_.rootOf(producer); root.opcode == Opcode::Scatter)
+    return {Reason::Scatter, root.id};
+  const Instruction& scatter = graph_.rootOf(consumer);
+  if (scatter.opcode != Opcode::Scatter) return {};
+  const Group& group = graph_[consumer];
+  const auto& operands = group.members[group.outputs.front().member].operands;
+  for (std::size_t slot = 0; slot < operands.size() / 2; ++slot) {
+    const InstrId array = operands[slot].id;
+    if (array == valueOf(graph_, producer) || graph_.reads(producer, array)) return {Reason::Scatter, scatter.id};
+  }
+  return {};
+}
+
+Verdict PriorityRules::checkReductions(GroupId producer, GroupId consumer) {
+  const KernelProfile& from = times_.profile(producer);
+  const KernelProfile& into = times_.profile(consumer);
+  if (const std::int64_t fold = std::min(from.widestFold(), into.widestFold()); fold >= limits_.largeFold) {
+    return {Reason::TwoReductions, from.widestReduce(), fold, limits_.largeFold};
+  }
+  if (!onGpu_ || from.emitter() != GpuEmitter::Reduction) return {};
+  const GpuEmitter joined = into.emitterWith(from, valueOf(graph_, producer));
+  if (joined != GpuEmitter::Loop && joined != GpuEmitter::InPlaceUpdate) return {};
+  return {Reason::ReductionEnds, from.hero()};
+}
+
+Verdict PriorityRules::checkCodeSize(GroupId producer, GroupId consumer) {
+  constexpr double kLargestShown = 1e18;
+  const KernelProfile& into = times_.profile(consumer);
+  const double size = times_.profile(producer).codeSize() * into.copiesOf(valueOf(graph_, producer)) + into.codeSize();
+  // XLA counts a plain instruction as 1 however many operands it has, though each will become a parameter.
+  const std::int64_t parameters = std::ssize(graph_[consumer].operands);
+  return withinLimit(Reason::CodeSize, std::max(parameters, static_cast<std::int64_t>(std::min(size, kLargestShown))),
+                     limits_.codeSize);
+}
+
+// Around an in-place update XLA allows less than what checkLegal() finds safe: elementwise ops, and one slice of
+// the very window that is written.
+Verdict PriorityRules::checkUpdate(GroupId producer, GroupId consumer) const {
+  const InstrId array = updatedArray(graph_, consumer);
+  const InstrId value = valueOf(graph_, producer);
+  if (array == InstrId::None || (array != value && !graph_.reads(producer, array))) return {};
+  const Module& module = graph_.module();
+  const Verdict refusal{Reason::UpdateStaysInPlace, array};
+  const Instruction* mover = nullptr;
+  for (const KernelBody::Member& member : graph_[producer].members) {
+    if (!movesElements(module, module[member.id])) continue;
+    if (mover != nullptr) return refusal;
+    mover = &module[member.id];
+  }
+  if (mover != nullptr) {
+    const bool slices = mover->opcode == Opcode::Slice || mover->opcode == Opcode::DynamicSlice;
+    if (!slices || mover->shape != module.operand(graph_.rootOf(consumer), 1).shape) return refusal;
+  }
+  return movesElementsOf(module, graph_[consumer], value) ? refusal : Verdict{};
+}
+
+Verdict PriorityRules::compareTimes(GroupId producer, absl::Span<const GroupId> users) {
+  KernelTime unfused = times_.alone(producer);
+  KernelTime fused;
+  for (const GroupId user : users) {
+    unfused += times_.alone(user);
+    fused += times_.joined(Move::Absorb, producer, user);
+  }
+  return timeVerdict(unfused, fused);
+}
+
+std::vector<Verdict> PriorityRules::rate(GroupId producer) {
+  const std::vector<GroupId> users = graph_.users(producer);
+  std::vector<Verdict> verdicts;
+  verdicts.reserve(users.size());
+  Verdict forAll;
+  for (const GroupId user : users) {
+    verdicts.push_back(check(producer, user));
+    if (forAll.allowed() && !verdicts.back().allowed() && !isBitcast(user))
+      forAll = {Reason::OtherUser, graph_[user].name};
+  }
+  if (isBitcast(producer) || isConstant(producer) || std::ranges::none_of(verdicts, &Verdict::allowed)) return verdicts;
+  if (forAll.allowed()) forAll = compareTimes(producer, users);
+  std::ranges::replace_if(verdicts, &Verdict::allowed, forAll);
+  return verdicts;
+}
+
+bool PriorityRules::decide(Planner& planner, GroupId producer, GroupId consumer, Verdict verdict) {
+  if (!verdict.allowed()) return planner.decide(Move::Absorb, producer, consumer, std::move(verdict));
+  const BudgetUse producerUse = budgets_.use(producer);
+  const BudgetUse consumerUse = budgets_.use(consumer);
+  const GpuEmitter emitter = times_.profile(consumer).emitterWith(times_.profile(producer), valueOf(graph_, producer));
+  const bool loops = !onGpu_ || emitter == GpuEmitter::Loop || emitter == GpuEmitter::InPlaceUpdate;
+  times_.willAbsorb(producer, consumer);
+  if (!planner.decide(Move::Absorb, producer, consumer, std::move(verdict),
+                      loops ? FusionKind::Loop : FusionKind::Input)) {
+    return false;
+  }
+  times_.didAbsorb(producer, consumer);
+  budgets_.joined(consumer, producerUse, consumerUse);
+  return true;
+}
+
+}  // namespace fusescope

@@ -1,0 +1,80 @@
+#include "engine/pipeline/priority_passes.h"
+
+#include "engine/fusion/heuristics/priority.h"
+
+namespace fusescope {
+namespace {
+
+PriorityLimits limitsOf(const Options& options, const Device& device) {
+  PriorityLimits limits;
+  Budgets& budgets = limits.budgets;
+  if (device.isGpu())
+    budgets.sharedMemoryBytes = options.number("shared_memory_limit", device.gpu().sharedBytesPerBlock);
+  budgets.unnestedReductions = options.number("unnested_reduction_limit", budgets.unnestedReductions);
+  budgets.operandsAndOutputs = options.number("operand_limit", budgets.operandsAndOutputs);
+  limits.codeSize = options.number("code_size_limit", limits.codeSize);
+  limits.largeFold = options.number("large_reduction_size", limits.largeFold);
+  return limits;
+}
+
+std::optional<double> launchSeconds(const Options& options) {
+  const std::int64_t nanoseconds = options.number("launch_nanoseconds", -1);
+  if (nanoseconds < 0) return std::nullopt;
+  return static_cast<double>(nanoseconds) * 1e-9;
+}
+
+absl::Status runPriorityFusion(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  const PriorityLimits limits = limitsOf(context.options, device);
+  std::optional<TimeModel> model;
+  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, [&](Planner& planner) {
+                     if (!model) model.emplace(planner.graph().module(), device, launchSeconds(context.options));
+                     priorityFusion(planner, *model, limits);
+                   }));
+  context.step.fusion = std::make_shared<const FusionLog>(std::move(log));
+  context.step.details.push_back({"Times estimated for", device.title});
+  return absl::OkStatus();
+}
+
+std::vector<Stage> priorityStages(const Options& options) {
+  std::vector<Stage> stages{{{"reshape-to-bitcast", "priority-fusion", "cse", "dce"}}};
+  if (options.targetsGpu() && catalogue().findPass("gpu-multi-output-fusion") != nullptr) {
+    stages.push_back({{"gpu-multi-output-fusion", "cse", "dce"}});
+  }
+  return stages;
+}
+
+}  // namespace
+
+void addPriorityPasses(Catalogue& catalogue) {
+  catalogue.passes.push_back(
+      {"priority-fusion", "Fuses into all its users the producer that saves the most estimated time, until none does.",
+       runPriorityFusion});
+  catalogue.heuristics.push_back(
+      {"priority", "XLA's GPU pipeline of today, led by a time model of the target.", priorityStages});
+  catalogue.settings.push_back({"code_size_limit",
+                                "The most instructions that priority fusion lets a kernel emit (default 10000).",
+                                {},
+                                1,
+                                1'000'000});
+  catalogue.settings.push_back(
+      {"large_reduction_size",
+       "Priority fusion keeps apart reductions that fold this many elements per result (default 16).",
+       {},
+       1});
+  catalogue.settings.push_back(
+      {"launch_nanoseconds",
+       "What priority fusion takes a kernel launch to cost (default 1000 on a GPU, 50 on a CPU).",
+       {},
+       0,
+       1'000'000'000});
+}
+
+absl::StatusOr<Verdict> ratePriority(const GroupGraph& graph, GroupId producer, GroupId consumer,
+                                     const Options& options) {
+  ASSIGN_OR_RETURN(const Device device, options.device());
+  const TimeModel model(graph.module(), device, launchSeconds(options));
+  return ratePriority(graph, producer, consumer, model, limitsOf(options, device));
+}
+
+}  // namespace fusescope
