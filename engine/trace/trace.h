@@ -11,6 +11,7 @@ namespace fusescope {
 
 struct BufferPlan;
 struct CopyLog;
+struct DumpStep;
 struct FusionLog;
 struct MemoryReport;
 struct PartitionLog;
@@ -34,6 +35,8 @@ struct Step {
   std::shared_ptr<const PartitionLog> partitions;
   std::shared_ptr<const BufferPlan> buffers;
   std::shared_ptr<const MemoryReport> memory;
+  // Set if the step was read from XLA's dump, and then its logs and plans are XLA's too.
+  std::shared_ptr<const DumpStep> dump;
 
   bool changed() const { return !provenance.empty(); }
 };
