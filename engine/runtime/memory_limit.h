@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+
+// Refuses more bytes than this machine or container has, with both figures. `what` begins the message.
+absl::Status checkFitsInMemory(double bytes, absl::string_view what);
+
+}  // namespace fusescope
