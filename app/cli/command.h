@@ -33,6 +33,7 @@ struct Command {
 Command checkCommand();
 Command optCommand();
 Command reportCommand();
+Command runCommand();
 
 // Parses the arguments and runs the command that they name.
 int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv);

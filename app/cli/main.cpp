@@ -2,5 +2,5 @@
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
-  return runCommandLine({checkCommand(), optCommand(), reportCommand()}, argc, argv);
+  return runCommandLine({checkCommand(), optCommand(), reportCommand(), runCommand()}, argc, argv);
 }

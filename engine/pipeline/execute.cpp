@@ -1,0 +1,68 @@
+#include "engine/pipeline/execute.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include <absl/strings/str_join.h>
+
+#include "engine/runtime/interpreter/interpreter.h"
+
+namespace fusescope {
+namespace {
+
+using Compiled = absl::StatusOr<std::unique_ptr<Executable>>;
+
+struct Backend {
+  absl::string_view name;
+  Compiled (*compile)(const Trace& trace, const Options& options, const Progress& progress);
+};
+
+Compiled compileForInterpreter(const Trace& trace, const Options& /*options*/, const Progress& /*progress*/) {
+  return makeInterpreter(trace.last().module);
+}
+
+constexpr std::array kBackends = {
+    Backend{"interpreter", compileForInterpreter},
+};
+
+absl::StatusOr<double> timeRun(Executable& executable) {
+  executable.restoreArguments();
+  const auto start = std::chrono::steady_clock::now();
+  RETURN_IF_ERROR(executable.run());
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+std::vector<std::string> backendNames() {
+  std::vector<std::string> names;
+  names.reserve(kBackends.size());
+  for (const Backend& backend : kBackends) names.emplace_back(backend.name);
+  return names;
+}
+
+Compiled compile(const Module& module, absl::string_view backend, const Options& options, const Progress& progress) {
+  const auto* found = std::ranges::find(kBackends, backend, &Backend::name);
+  if (found == kBackends.end()) {
+    return badInput("there is no back end '", backend, "'; the known ones are ", absl::StrJoin(backendNames(), ", "));
+  }
+  RETURN_IF_ERROR(checkRunnable(module));
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(module, options, progress));
+  return found->compile(trace, options, progress);
+}
+
+absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat) {
+  // The first run only warms up, unless it is so long that cold caches are no part of its time.
+  constexpr double kLongRunSeconds = 2;
+  ASSIGN_OR_RETURN(const double first, timeRun(executable));
+  std::vector<double> seconds;
+  if (first > kLongRunSeconds) seconds.push_back(first);
+  while (std::ssize(seconds) < std::max<std::int64_t>(repeat, 1)) {
+    ASSIGN_OR_RETURN(seconds.emplace_back(), timeRun(executable));
+  }
+  std::ranges::sort(seconds);
+  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+}
+
+}  // namespace fusescope

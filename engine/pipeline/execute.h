@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/pipeline/pipeline.h"
+#include "engine/runtime/executable.h"
+
+namespace fusescope {
+
+// The default comes first.
+std::vector<std::string> backendNames();
+
+// Runs the pipeline on a verified module and makes what it leaves ready to run. A module that cannot run is refused
+// first, so that the error names an instruction of the input.
+absl::StatusOr<std::unique_ptr<Executable>> compile(const Module& module, absl::string_view backend,
+                                                    const Options& options, const Progress& progress = {});
+
+// The median seconds of `repeat` warm runs, each on the arguments as they were set.
+absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat);
+
+}  // namespace fusescope
