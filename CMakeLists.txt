@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)
@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
 # GCC 12 reports faults that are not there inside std::string, std::optional and Abseil's containers.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
+add_compile_definitions(QT_NO_KEYWORDS)  # Qt's `emit` macro breaks LLVM's headers.
+
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -28,10 +30,32 @@ find_package(PkgConfig REQUIRED)
 find_package(Qt6 6.4 REQUIRED COMPONENTS Svg Test Widgets)
 find_package(Threads REQUIRED)
 
+# Parsing library headers is half of a clean build. Targets share one of these through REUSE_FROM fusescope_pch_<name>;
+# a source with flags of its own sets SKIP_PRECOMPILE_HEADERS.
+function(fusescope_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 pch "" "" "HEADERS;USES")
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_library(fusescope_pch_${name} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(fusescope_pch_${name} PUBLIC ${pch_USES})
+  list(APPEND pch_HEADERS
+    algorithm chrono cmath functional map memory numeric optional ranges set stop_token string variant vector
+    absl/container/flat_hash_map.h absl/container/flat_hash_set.h absl/container/inlined_vector.h
+    absl/functional/function_ref.h absl/status/statusor.h absl/strings/str_cat.h absl/strings/str_format.h
+    absl/strings/str_join.h absl/strings/str_split.h absl/types/span.h)
+  list(TRANSFORM pch_HEADERS REPLACE "(.+)" "<\\1>")
+  target_precompile_headers(fusescope_pch_${name} PRIVATE ${pch_HEADERS})
+endfunction()
+
+fusescope_precompile(engine)
+fusescope_precompile(widgets HEADERS QtWidgets USES Qt6::Widgets)
+
 # Builds the current directory as the library fusescope_<name>. Its headers are reachable only through a link
 # made for that library, so including a layer that is not among DEPENDS fails the build.
 function(fusescope_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "DEPENDS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "PCH" "DEPENDS;USES")
+  if(NOT layer_PCH)
+    set(layer_PCH engine)
+  endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
@@ -43,6 +67,7 @@ function(fusescope_layer name)
   add_library(fusescope_${name} STATIC ${sources} CMakeLists.txt)
   set_target_properties(fusescope_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(fusescope_${name} PUBLIC ${include_root})
+  target_precompile_headers(fusescope_${name} REUSE_FROM fusescope_pch_${layer_PCH})
   list(TRANSFORM layer_DEPENDS PREPEND fusescope_)
   target_link_libraries(fusescope_${name} PUBLIC ${layer_DEPENDS} PRIVATE ${layer_USES})
 endfunction()

@@ -1,6 +1,8 @@
 # Tests spend far longer compiling than running.
 add_compile_options(-O0)
-add_compile_definitions(QT_NO_KEYWORDS)
+# Qt adds -fPIC to executables too, and -fPIE beside it would not match the precompiled header.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+fusescope_precompile(tests HEADERS QTest USES Qt6::Test)
 
 add_subdirectory(support)
 
@@ -13,6 +15,7 @@ function(fusescope_test name)
   add_executable(test_${name} ${sources})
   set_target_properties(test_${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(test_${name} PRIVATE fusescope_test_support ${ARGN})
+  target_precompile_headers(test_${name} REUSE_FROM fusescope_pch_tests)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 600)
 endfunction()

@@ -1,6 +1,7 @@
 fusescope_layer(cli DEPENDS pipeline USES CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS FUSESCOPE_VERSION="${PROJECT_VERSION}"
+  SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise, and runs once.
 
 add_executable(fusescope-cli main.cpp)
