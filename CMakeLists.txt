@@ -19,7 +19,7 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -fno-semantic-interposition)
 # GCC 12 reports faults that are not there inside std::string, std::optional and Abseil's containers.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-uninitialized;-Wno-restrict;-Wno-stringop-overflow>")
 
 add_compile_definitions(QT_NO_KEYWORDS)  # Qt's `emit` macro breaks LLVM's headers.
 

@@ -2,7 +2,9 @@
 add_compile_options(-O0)
 # Qt adds -fPIC to executables too, and -fPIE beside it would not match the precompiled header.
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
-fusescope_precompile(tests HEADERS QTest USES Qt6::Test)
+# Qt Test would also define each directory's path, which nothing reads and no shared header could match.
+set_property(TARGET Qt6::Test PROPERTY INTERFACE_COMPILE_DEFINITIONS QT_TESTLIB_LIB)
+fusescope_precompile(tests HEADERS QTest QtWidgets USES Qt6::Test Qt6::Widgets)
 
 add_subdirectory(support)
 
@@ -20,6 +22,6 @@ function(fusescope_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 600)
 endfunction()
 
-foreach(layer hlo analysis kernel trace fusion passes codegen runtime import diagram pipeline cli)
+foreach(layer hlo analysis kernel trace fusion passes codegen runtime import diagram pipeline export cli)
   fusescope_test(${layer} fusescope_${layer} fusescope_test_main)
 endforeach()
