@@ -1,4 +1,4 @@
-fusescope_layer(cli DEPENDS pipeline USES CLI11::CLI11 nlohmann_json::nlohmann_json)
+fusescope_layer(cli DEPENDS export USES CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS FUSESCOPE_VERSION="${PROJECT_VERSION}"
   SKIP_PRECOMPILE_HEADERS ON

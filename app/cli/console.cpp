@@ -3,24 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 
 #include <absl/strings/ascii.h>
-#include <unistd.h>
+
+#include "engine/export/atomic_file.h"
 
 namespace fusescope::cli {
-namespace {
-
-bool writeFile(const std::filesystem::path& path, absl::string_view text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  return !file.fail();
-}
-
-}  // namespace
 
 ExitStatus withModule(const std::string& path, absl::FunctionRef<absl::Status(const Loaded&)> work) {
   Loaded loaded{.input = {.name = path}};
@@ -37,23 +26,9 @@ ExitStatus withModule(const std::string& path, absl::FunctionRef<absl::Status(co
 }
 
 absl::Status writeOutput(absl::string_view text, const std::string& path) {
-  namespace fs = std::filesystem;
-  const auto failure = [](absl::string_view where) {
-    return absl::UnavailableError(absl::StrCat("cannot write ", where, ": ", std::strerror(errno)));
-  };
-  if (path.empty() || path == "-") return std::cout << text << std::flush ? absl::OkStatus() : failure("the output");
-
-  std::error_code ignored;
-  // A device, a pipe or a link is written through, not replaced.
-  if (const fs::file_status found = fs::symlink_status(path, ignored);
-      fs::exists(found) && !fs::is_regular_file(found)) {
-    return writeFile(path, text) ? absl::OkStatus() : failure(path);
-  }
-  const std::string partial = absl::StrCat(path, ".", getpid(), ".partial");
-  if (writeFile(partial, text) && std::rename(partial.c_str(), path.c_str()) == 0) return absl::OkStatus();
-  absl::Status status = failure(path);
-  fs::remove(partial, ignored);
-  return status;
+  if (!path.empty() && path != "-") return writeFile(path, text);
+  if (std::cout << text << std::flush) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat("cannot write the output: ", std::strerror(errno)));
 }
 
 std::string formatTable(const std::vector<std::vector<std::string>>& rows, absl::string_view alignment) {
