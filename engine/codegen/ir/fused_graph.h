@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "engine/hlo/module.h"
+
+namespace fusescope::ir {
+
+enum class NodeId : std::int32_t { None = -1 };
+using NodeIds = absl::InlinedVector<NodeId, 3>;
+
+// One array that a kernel reads or computes.
+struct Node {
+  const Instruction* instruction = nullptr;  // Null for an array that is given from outside.
+  const Shape* shape = nullptr;
+  NodeIds operands;
+  // An instruction with several results has a node for each, one after the other.
+  int leaf = 0, leaves = 1;
+  int height = 0;  // The most instructions with loops of their own on a path to it, itself included.
+
+  Opcode opcode() const { return instruction != nullptr ? instruction->opcode : Opcode::Parameter; }
+};
+
+// What a kernel computes, as arrays only: nested fusions and calls are inlined, and tuples are gone. Operands come
+// before their users. Throws Refusal for what has no generated code.
+class FusedGraph {
+ public:
+  struct Input {
+    NodeId node;
+    int operand, leaf;
+  };
+
+  FusedGraph(const Module& module, const Instruction& kernel);
+
+  const Module& module() const { return *module_; }
+  const Node& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
+  std::size_t size() const { return nodes_.size(); }
+  const std::vector<Input>& inputs() const { return inputs_; }
+  // By leaf number of the kernel's shape.
+  const NodeIds& outputs() const { return outputs_; }
+  // The node of another result of the same instruction.
+  NodeId sibling(NodeId id, int leaf) const {
+    return static_cast<NodeId>(static_cast<int>(id) - (*this)[id].leaf + leaf);
+  }
+
+  NodeId addGiven(const Shape& shape);
+  // Adds a copy of the computation, on one node for each array of its parameters; gives the arrays of its root.
+  NodeIds inlineComputation(CompId computation, const NodeIds& arguments);
+
+ private:
+  NodeIds add(const Instruction& instruction, const NodeIds& operands);
+  NodeId push(Node node);
+
+  const Module* module_;
+  std::deque<Node> nodes_;
+  std::vector<Input> inputs_;
+  NodeIds outputs_;
+};
+
+// Whether each of its elements takes a loop over others, or it cannot be computed element by element at all.
+bool hasOwnLoops(Opcode opcode);
+
+}  // namespace fusescope::ir

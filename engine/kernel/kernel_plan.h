@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/kernel/task_split.h"
+
+namespace fusescope {
+
+// The outline of a kernel's generated code. A code generator reads it off what it emits.
+struct KernelPlan {
+  struct Loop {
+    int depth = 0;           // The number of loops around it.
+    std::int64_t trips = 0;  // In one task, counted in elements.
+    int lanes = 1;           // Elements done at once.
+    bool reduces = false;
+  };
+  // A stage starts when all tasks of the one before have ended.
+  struct Stage {
+    std::string purpose;
+    TaskSplit tasks;
+    std::vector<Loop> loops;
+  };
+
+  std::vector<Stage> stages;
+  std::int64_t sharedScratchBytes = 0;  // Passed from stage to stage.
+  std::int64_t taskScratchBytes = 0;    // For each thread.
+  bool callsMatrixLibrary = false;
+};
+
+// A line for each stage, such as "result: 16 tasks; loops 256 > 2048 (reduces, 64 lanes)".
+std::string toString(const KernelPlan& plan);
+
+}  // namespace fusescope
