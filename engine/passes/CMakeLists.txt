@@ -1,1 +1,1 @@
-fusescope_layer(passes DEPENDS fusion)
+fusescope_layer(passes DEPENDS fusion USES nlohmann_json::nlohmann_json)

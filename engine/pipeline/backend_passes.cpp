@@ -4,6 +4,7 @@
 #include "engine/passes/memory/buffer_assignment.h"
 #include "engine/passes/memory/copy_insertion.h"
 #include "engine/passes/memory/scheduling.h"
+#include "engine/passes/parallel/parallel_tasks.h"
 #include "engine/pipeline/pass_families.h"
 
 namespace fusescope {
@@ -11,6 +12,30 @@ namespace {
 
 constexpr std::int64_t kCpuAlignment = 64;
 constexpr std::int64_t kGpuAlignment = 256;
+constexpr std::int64_t kMostCores = 4096;
+
+absl::Status runParallelTasks(PassContext& context) {
+  const Options& options = context.options;
+  const std::int64_t cores = options.number("cpu_count", kDefaultCpuCount);
+  const XlaTaskOptions rule{
+      .revision = options.word("revision", "today") == "2018" ? CostRevision::Year2018 : CostRevision::Today,
+      .simpleModel = options.word("cost_model", "default") == "simple",
+      .maxParallelism = options.number("max_parallelism", cores),
+      .cpuCount = cores};
+  // Whoever names the pass wants to see XLA's at work.
+  const bool appliesXla = options.word("partitioning", options.passes ? "xla" : "fusescope") == "xla";
+  ASSIGN_OR_RETURN(PartitionLog log,
+                   assignParallelTasks(context.edit, rule, appliesXla ? Partitioning::Xla : Partitioning::Own));
+  const auto countCut = [&](TaskSplit KernelPartition::* split) {
+    return absl::StrCat(
+        std::ranges::count_if(log.kernels, [&](const KernelPartition& each) { return (each.*split).taskCount() > 1; }));
+  };
+  context.step.details = {{"Cores", absl::StrCat(cores)},
+                          {"Kernels that XLA's rule cuts", countCut(&KernelPartition::xla)},
+                          {"Kernels that Fusescope's rule cuts", countCut(&KernelPartition::own)}};
+  context.step.partitions = std::make_shared<const PartitionLog>(std::move(log));
+  return absl::OkStatus();
+}
 
 absl::Status runCopyInsertion(PassContext& context) {
   ASSIGN_OR_RETURN(CopyLog log, insertCopies(context.edit));
@@ -38,6 +63,7 @@ absl::Status runBufferAssignment(PassContext& context) {
       .assigner = context.options.word("buffers", "heap") == "heap" ? Assigner::Heap : Assigner::Colouring,
       .alignment = context.options.targetsGpu() ? kGpuAlignment : kCpuAlignment};
   ASSIGN_OR_RETURN(Assignment assignment, assignBuffers(context.edit.settled(), options));
+  if (!context.edit.module().header.isScheduled) context.edit.changeHeader().isScheduled = true;
   for (const MemoryReport::Totals& totals : assignment.report.totals) {
     context.step.details.push_back(
         {absl::StrCat("Temporary bytes, ", totals.assigner),
@@ -53,22 +79,43 @@ absl::Status runBufferAssignment(PassContext& context) {
 void addBackendPasses(Catalogue& catalogue) {
   catalogue.passes.insert(
       catalogue.passes.end(),
-      {{"copy-insertion", "Copies a value where sharing its storage would overwrite something that is still needed.",
+      {{"cpu-parallel-tasks", "Decides how each kernel's output is cut among threads, by XLA's rule and by ours.",
+        runParallelTasks},
+       {"copy-insertion", "Copies a value where sharing its storage would overwrite something that is still needed.",
         runCopyInsertion},
        {"schedule", "Orders the instructions so that few bytes are live at once.", runSchedule},
        {"buffer-assignment", "Gives every array its place in memory.", runBufferAssignment}});
-  catalogue.settings.insert(catalogue.settings.end(),
-                            {{"scheduler",
-                              "How instructions are ordered; best (the default) tries all three and keeps the leanest.",
-                              {"best", "list", "depth-first", "post-order"}},
-                             {"buffers",
-                              "Where loop, call and branch state goes: into the one heap (the default), or into "
-                              "allocations of its own, merged by colouring.",
-                              {"heap", "colouring"}}});
+  catalogue.settings.insert(
+      catalogue.settings.end(),
+      {{"cpu_count",
+        "The cores that CPU kernels are cut for; 16 by default, whatever this machine has.",
+        {},
+        1,
+        kMostCores},
+       {"max_parallelism",
+        "The threads asked of XLA's rule for cutting kernels; cpu_count by default.",
+        {},
+        1,
+        kMostCores},
+       {"cost_model",
+        "What XLA's rule for cutting kernels weighs: flops and bytes (default), or only the result's size.",
+        {"default", "simple"}},
+       {"partitioning",
+        "Whose rule cuts CPU kernels: fusescope by default, and xla when the passes are named.",
+        {"fusescope", "xla"}},
+       {"scheduler",
+        "How instructions are ordered; best (the default) tries all three and keeps the leanest.",
+        {"best", "list", "depth-first", "post-order"}},
+       {"buffers",
+        "Where loop, call and branch state goes: into the one heap (the default), or into "
+        "allocations of its own, merged by colouring.",
+        {"heap", "colouring"}}});
 }
 
-std::vector<Stage> backendStages(const Options& /*options*/, const Module& module) {
+std::vector<Stage> backendStages(const Options& options, const Module& module) {
   Stage stage;
+  // After named passes, only what a run cannot do without is added.
+  if (!options.targetsGpu() && !options.passes) stage.passes.emplace_back("cpu-parallel-tasks");
   stage.passes.emplace_back("copy-insertion");
   if (!module.header.isScheduled) stage.passes.emplace_back("schedule");
   stage.passes.emplace_back("buffer-assignment");
