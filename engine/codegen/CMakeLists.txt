@@ -1,1 +1,6 @@
-fusescope_layer(codegen DEPENDS kernel)
+find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22/lib/cmake/llvm)
+add_library(fusescope_llvm INTERFACE)
+target_include_directories(fusescope_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(fusescope_llvm INTERFACE LLVM)
+
+fusescope_layer(codegen DEPENDS kernel USES fusescope_llvm)
