@@ -16,11 +16,20 @@ struct KernelPlan {
     int lanes = 1;           // Elements done at once.
     bool reduces = false;
   };
+  // A tile, or the partial results of a reduction, in a GPU block's shared memory.
+  struct SharedUse {
+    InstrId user = InstrId::None;
+    std::string purpose;
+    std::int64_t bytes = 0;
+  };
   // A stage starts when all tasks of the one before have ended.
   struct Stage {
     std::string purpose;
     TaskSplit tasks;
     std::vector<Loop> loops;
+    // On a GPU a stage is one launch, and has these in place of tasks and loops.
+    std::int64_t blocks = 0, threadsPerBlock = 0;
+    std::vector<SharedUse> shared;
   };
 
   std::vector<Stage> stages;

@@ -126,6 +126,7 @@ Value ElementEmitter::lookUp(NodeId id, IndexSpan index) {
   }
 
   ++state_->depth;
+  const InstrId user = std::exchange(kernel_.source, node.instruction->id);
   Value value = Value::None;
   if (hasOwnLoops(node.opcode())) {
     const Values results = reduction(graph_.sibling(id, 0), request.second);
@@ -136,6 +137,7 @@ Value ElementEmitter::lookUp(NodeId id, IndexSpan index) {
     value = kernel_.convert(compute(id, request.second), node.shape->type);
     state_->known[request] = value;
   }
+  kernel_.source = user;
   --state_->depth;
   return value;
 }

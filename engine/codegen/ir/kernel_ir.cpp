@@ -38,6 +38,7 @@ BufferId Kernel::addBuffer(Buffer buffer) {
 }
 
 Value Kernel::append(ValueInfo info) {
+  info.source = source;
   for (const Value operand : info.operands) {
     unite(info.variables, (*this)[operand].variables);
     info.height = std::max(info.height, (*this)[operand].height);

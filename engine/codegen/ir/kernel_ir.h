@@ -30,7 +30,8 @@ struct Refusal : std::exception {
 };
 
 struct Buffer {
-  enum class Kind : std::uint8_t { Operand, Result, Constant, SharedScratch, TaskScratch };
+  // On a GPU a task is a block, so TaskScratch is its shared memory, and a Register is one variable of one thread.
+  enum class Kind : std::uint8_t { Operand, Result, Constant, SharedScratch, TaskScratch, Register };
 
   Kind kind = Kind::Operand;
   ElementType type = ElementType::F32;
@@ -64,8 +65,9 @@ struct ValueInfo {
   std::int64_t first = 0, second = 0;
   Values operands;  // All that it needs, which takes in the values behind its index.
 
-  Variables variables;  // The loops in which it changes.
-  int height = 0;       // The most reductions on a path to it. Reductions of one height are independent.
+  Variables variables;             // The loops in which it changes.
+  int height = 0;                  // The most reductions on a path to it. Reductions of one height are independent.
+  InstrId source = InstrId::None;  // The first instruction that needed it.
 };
 
 struct Loop {
@@ -113,7 +115,10 @@ struct Write {
 struct Store {
   std::vector<Write> writes;
   Value condition = Value::None;
+  int combiner = -1;  // On a GPU: its one value is combined, atomically, with what is there.
 };
+// On a GPU: waits for all threads of the block.
+struct Barrier {};
 // Reductions that share their loops, at the heart of which is an Accumulate.
 struct Reduce {
   std::vector<int> reductions;
@@ -135,7 +140,7 @@ struct MatMul {
   BufferId workspace = BufferId::None;
 };
 struct Statement {
-  std::variant<Compute, For, Store, Reduce, Accumulate, MatMul> is;
+  std::variant<Compute, For, Store, Reduce, Accumulate, MatMul, Barrier> is;
 };
 
 // Its tasks may run at once. A stage starts when the one before has ended.
@@ -161,6 +166,7 @@ class Kernel {
   std::deque<Reduction> reductions;
   std::vector<Stage> stages;
   std::int64_t sharedScratchBytes = 0, taskScratchBytes = 0;
+  InstrId source = InstrId::None;  // Given to each new value.
 
   const ValueInfo& operator[](Value value) const { return values_[static_cast<std::size_t>(value)]; }
   const IndexExpr& operator[](Index index) const { return indices[index]; }

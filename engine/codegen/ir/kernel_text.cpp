@@ -37,7 +37,9 @@ class Printer {
          loop.lanes);
     block(statement.body);
   }
+  void operator()(const Barrier& /*barrier*/) { line("barrier"); }
   void operator()(const Store& store) {
+    if (store.combiner >= 0) line("atomically, with combiner ", store.combiner);
     for (const Write& write : store.writes) {
       line("b", static_cast<int>(write.buffer), "[", name(write.address), "] = ", name(write.value),
            suffix(store.condition));
