@@ -72,7 +72,8 @@ class ReductionLaunch {
       : geometry_(unnestedReduction(module, module[work.hero], RuleRevision::Today).value()),
         smCount_(gpu.smCount),
         outputBits_(bitWidth(loopShape(module[work.hero].shape).type)),
-        isComplex_(isComplex(module.operand(module[work.hero], 0).shape.type)) {
+        isComplex_(isComplex(module.operand(module[work.hero], 0).shape.type)),
+ isVariadic_(module[work.hero].shape.isTuple()) {
     for (std::int64_t& size : geometry_.sizes) size = std::max<std::int64_t>(size, 1);
     for (const KernelWork::Read& read : work.reads) {
       const Shape& shape = module[read.value].shape;
@@ -97,7 +98,7 @@ class ReductionLaunch {
   // Several rows to a warp.
   std::optional<LaunchSize> shortRows() const {
     const std::int64_t width = geometry_.sizes[2];
-    if (!std::has_single_bit(static_cast<std::uint64_t>(width))) return std::nullopt;
+    if (isVariadic_ || !std::has_single_bit(static_cast<std::uint64_t>(width))) return std::nullopt;
     const auto [narrowest, widest] = std::minmax({inputBits_.value_or(outputBits_), outputBits_});
     std::int64_t vector =
         std::clamp<std::int64_t>(std::min(64 / narrowest, widest >= 32 ? 128 / widest : 64), 1, width);
@@ -125,7 +126,7 @@ class ReductionLaunch {
   std::int64_t smCount_;
   std::optional<int> inputBits_;  // Of the narrowest operand.
   int outputBits_;
-  bool isComplex_;
+  bool isComplex_, isVariadic_;
 };
 
 }  // namespace

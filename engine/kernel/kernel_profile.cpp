@@ -31,7 +31,7 @@ double utilisationOf(const Module& module, const Instruction& user, std::size_t 
     case Opcode::Gather:
       return perOperandElement(elementsOf(result));
     case Opcode::DynamicUpdateSlice:
-      return perOperandElement(elementsOf(result) - elementsOf(module.operand(user, 1).shape));
+      return 0;
     case Opcode::ReduceWindow: {
       double reads = elementsOf(result);
       for (const WindowDim& dim : user.attributes.window()) reads *= static_cast<double>(dim.size);
