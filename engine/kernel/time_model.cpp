@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "engine/analysis/cost.h"
 #include "engine/kernel/gpu_launch.h"
@@ -18,9 +19,17 @@ constexpr double kOverlap = 0.95;
 
 double toTick(double seconds) { return std::round(seconds * kTicksPerSecond) / kTicksPerSecond; }
 
+// XLA divides in single precision. That moves a time by one tick at most, but ticks decide its order of fusing.
+double singleQuotient(double amount, double rate) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return static_cast<float>(std::min(amount, kLargest)) / static_cast<float>(std::min(rate, kLargest));
+}
+
 KernelTime overlapped(KernelTime time) {
   const double memory = time.read + time.write;
-  time.total = time.launch + time.compute + memory - toTick(kOverlap * std::min(time.compute, memory));
+  // Scaled as whole ticks, or halves would round the other way than in XLA.
+  const double hiddenTicks = std::round(std::min(time.compute, memory) * kTicksPerSecond) * kOverlap;
+  time.total = time.launch + time.compute + memory - toTick(hiddenTicks / kTicksPerSecond);
   return time;
 }
 
@@ -52,16 +61,16 @@ KernelTime gpuTime(const Module& module, const KernelWork& work, const GpuSpec& 
   const double cap = static_cast<double>(launch.blocks) * gpu.clockGhz * kGiga * kBytesPerClockPerBlock;
 
   KernelTime time{.launch = launchSeconds,
-                  .compute = toTick(work.flops / flopsPerNanosecond / kGiga),
-                  .write = toTick(work.bytesWritten / gpu.bytesPerSecond)};
+                  .compute = toTick(singleQuotient(work.flops, flopsPerNanosecond) / kGiga),
+                  .write = toTick(singleQuotient(work.bytesWritten, gpu.bytesPerSecond))};
   for (const KernelWork::Read& read : work.reads) {
     const double first = firstReadBytes(module, read);
     const int elementBytes = std::max(1, byteWidth(module[read.value].shape.type));
     const double coalescing = work.strided ? elementBytes / kTransactionBytes : 1;
     double again = first < static_cast<double>(gpu.l2Bytes) ? kL2Speedup : coalescing;
     if (again == kL2Speedup && first < kL1BytesPerSm * static_cast<double>(gpu.smCount)) again *= kL1Speedup;
-    time.read += toTick(first / std::min(gpu.bytesPerSecond * coalescing, cap)) +
-                 toTick((read.bytes - first) / std::min(gpu.bytesPerSecond * again, cap));
+    time.read += toTick(singleQuotient(first, std::min(gpu.bytesPerSecond * coalescing, cap))) +
+                 toTick(singleQuotient(read.bytes - first, std::min(gpu.bytesPerSecond * again, cap)));
   }
   return overlapped(time);
 }
