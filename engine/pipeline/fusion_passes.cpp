@@ -1,11 +1,94 @@
+#include "engine/pipeline/fusion_passes.h"
+
+#include "engine/fusion/heuristics/horizontal.h"
+#include "engine/hlo/units.h"
+#include "engine/pipeline/fusion_settings.h"
 #include "engine/pipeline/pass_families.h"
 
 namespace fusescope {
+namespace {
 
-void addFusionPasses(Catalogue& catalogue) {
-  catalogue.heuristics.push_back({"none", "Fuses nothing.", [](const Options&) { return std::vector<Stage>(); }});
+// XLA repeats its passes until nothing changes. Real modules settle in two to four rounds.
+constexpr int kMostRounds = 10;
+
+Step::Detail describeRevision(RuleRevision revision) {
+  if (revision == RuleRevision::Today) return {"XLA's rules of", "today"};
+  return {"XLA's rules of", revision == RuleRevision::Year2018 ? "2018" : "2021"};
 }
 
-std::string defaultHeuristic(const Options& /*options*/) { return "none"; }
+absl::Status runClassic(PassContext& context, bool mayDuplicate) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  ClassicOptions options = classicOptionsOf(context.options, device);
+  options.mayDuplicate = options.mayDuplicate && mayDuplicate;
+  context.step.details.push_back(describeRevision(options.revision));
+  return runFusionPass(context, [&](Planner& planner) { classicFusion(planner, options); });
+}
+
+absl::Status runMerger(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  const MergerOptions options = mergerOptionsOf(context.options, device);
+  return runFusionPass(context, [&](Planner& planner) { mergeFusions(planner, options); });
+}
+
+absl::Status runMultiOutput(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  MultiOutputOptions options = multiOutputOptionsOf(context.options, device);
+  std::optional<TimeModel> model;
+  CacheCounts total;
+  RETURN_IF_ERROR(runFusionPass(context, [&](Planner& planner) {
+    if (!model && options.revision == RuleRevision::Today)
+      options.model = &model.emplace(planner.graph().module(), device);
+    const CacheCounts counts = multiOutputFusion(planner, options);
+    total.hits += counts.hits;
+    total.misses += counts.misses;
+  }));
+  context.step.details.insert(context.step.details.end(), {describeRevision(options.revision),
+                                                           {"Info cache hits", formatCount(total.hits)},
+                                                           {"Info cache misses", formatCount(total.misses)}});
+  return absl::OkStatus();
+}
+
+absl::Status runHorizontal(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  const Budgets budgets = budgetsOf(context.options, device);
+  return runFusionPass(context, [&](Planner& planner) { horizontalFusion(planner, budgets); });
+}
+
+std::vector<Stage> classicStages(const Options& options) {
+  if (!options.targetsGpu()) return {{{"reshape-to-bitcast", "classic-fusion", "cse", "dce"}}};
+  return {{{"reshape-to-bitcast"}},
+          {{"classic-fusion-no-copies", "classic-fusion", "fusion-merger", "gpu-multi-output-fusion", "cse", "dce"},
+           kMostRounds},
+          {{"horizontal-fusion", "cse", "dce"}}};
+}
+
+}  // namespace
+
+absl::Status runFusionPass(PassContext& context, absl::FunctionRef<void(Planner&)> heuristic) {
+  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, heuristic));
+  context.step.fusion = std::make_shared<const FusionLog>(std::move(log));
+  return absl::OkStatus();
+}
+
+void addFusionPasses(Catalogue& catalogue) {
+  catalogue.passes.insert(
+      catalogue.passes.end(),
+      {{"classic-fusion", "From the result backwards, each instruction takes in its operands while the rules allow.",
+        [](PassContext& context) { return runClassic(context, true); }},
+       {"classic-fusion-no-copies", "Classic fusion of the producers that have one user, which a GPU does first.",
+        [](PassContext& context) { return runClassic(context, false); }},
+       {"fusion-merger", "Copies a loop fusion into all its users if that reads little more memory.", runMerger},
+       {"gpu-multi-output-fusion", "Joins kernels that read the same value, or a shared producer and one of its users.",
+        runMultiOutput},
+       {"horizontal-fusion", "Joins small independent kernels to save launches.", runHorizontal}});
+  catalogue.heuristics.insert(
+      catalogue.heuristics.end(),
+      {{"none", "Fuses nothing.", [](const Options&) { return std::vector<Stage>(); }},
+       {"classic", "XLA's CPU fusion of today, or its GPU pipeline of 2021: rules, and no time model.",
+        classicStages}});
+  addFusionSettings(catalogue);
+}
+
+std::string defaultHeuristic(const Options& options) { return options.targetsGpu() ? "priority" : "classic"; }
 
 }  // namespace fusescope

@@ -3,9 +3,10 @@
 #include <array>
 #include <cmath>
 
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+
+#include "engine/hlo/units.h"
 
 namespace fusescope {
 namespace {
@@ -67,6 +68,12 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::KindMismatch,
      {"kind-mismatch", kIllegal, "different kinds of kernel", "",
       "One of {p} and {c} is in a reduction kernel and the other in a plain loop, which these rules do not merge."}},
+    {Reason::SeparateComputations,
+     {"separate-computations", kIllegal, "different computations", "",
+      "{p} and {c} are in different computations, such as a loop's body and the code around it, and no kernel spans "
+      "two."}},
+    {Reason::Removed,
+     {"removed", kIllegal, "no longer there", "", "{s} was simplified away or never used, so it is in no kernel."}},
     {Reason::Unrelated,
      {"unrelated", kNotProfitable, "no shared data", "",
       "Neither of {p} and {c} reads the other, and they share no input, so one kernel would save no memory traffic."}},
@@ -191,9 +198,9 @@ static_assert(rowsAreInOrder());
 std::string nameOf(const Module& module, InstrId id) { return module.contains(id) ? module[id].name : "it"; }
 
 std::string describeTime(const TimeParts& time) {
-  constexpr double kMicro = 1e6;
-  return absl::StrFormat("%.3f µs (launch %.3f, compute %.3f, read %.3f, write %.3f)", time.total * kMicro,
-                         time.launch * kMicro, time.compute * kMicro, time.read * kMicro, time.write * kMicro);
+  return absl::StrCat(formatSeconds(time.total), " (launch ", formatSeconds(time.launch), ", compute ",
+                      formatSeconds(time.compute), ", read ", formatSeconds(time.read), ", write ",
+                      formatSeconds(time.write), ")");
 }
 
 std::string describePath(const Module& module, const Verdict& verdict) {
@@ -205,7 +212,7 @@ std::string describePath(const Module& module, const Verdict& verdict) {
     if (!shorten || i < kShownAtEachEnd || i >= path.size() - kShownAtEachEnd) {
       names.push_back(nameOf(module, path[i]));
     } else if (i == kShownAtEachEnd) {
-      names.push_back(absl::StrCat("(", withCommas(verdict.actual + 2 - 2 * kShownAtEachEnd), " more)"));
+      names.push_back(absl::StrCat("(", formatCount(verdict.actual + 2 - 2 * kShownAtEachEnd), " more)"));
     }
   }
   return absl::StrJoin(names, " → ");
@@ -245,18 +252,11 @@ std::string describe(const Verdict& verdict, const Module& module, InstrId produ
                               {"{c}", nameOf(module, consumer)},
                               {"{s}", nameOf(module, subject)},
                               {"{op}", module.contains(subject) ? module[subject].opcodeName() : "op"},
-                              {"{actual}", withCommas(verdict.actual)},
-                              {"{limit}", withCommas(verdict.limit)},
-                              {"{over}", withCommas(verdict.actual - verdict.limit)},
+                              {"{actual}", formatCount(verdict.actual)},
+                              {"{limit}", formatCount(verdict.limit)},
+                              {"{over}", formatCount(verdict.actual - verdict.limit)},
                               {"{path}", evidence ? describePath(module, verdict) : "another path"},
                               {"{times}", times}});
-}
-
-std::string withCommas(std::int64_t number) {
-  std::string text = absl::StrCat(number);
-  const int firstDigit = number < 0 ? 1 : 0;
-  for (int at = static_cast<int>(text.size()) - 3; at > firstDigit; at -= 3) text.insert(at, ",");
-  return text;
 }
 
 }  // namespace fusescope

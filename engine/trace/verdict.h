@@ -31,6 +31,8 @@ enum class Reason : std::uint8_t {
   InPlaceOutput,        // subject: the update
   ShapeMismatch,        // subject: the producer's hero
   KindMismatch,
+  SeparateComputations,
+  Removed,  // subject: which of the two
   Unrelated,
 
   SharedMemory,        // bytes
@@ -113,8 +115,5 @@ Verdict timeVerdict(const TimeParts& unfused, const TimeParts& fused);
 
 // Plain text: a sentence or two with the figures. `module` is the one that the pass was given.
 std::string describe(const Verdict& verdict, const Module& module, InstrId producer, InstrId consumer);
-
-// "49,152"
-std::string withCommas(std::int64_t number);
 
 }  // namespace fusescope

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/reachability.h"
+#include "engine/fusion/group_times.h"
 #include "engine/fusion/heuristics/gpu_rules.h"
 #include "engine/fusion/heuristics/output_rules.h"
 #include "engine/fusion/legality.h"
@@ -106,7 +107,9 @@ class MultiOutputFusion {
         graph_(planner.graph()),
         options_(options),
         rules_(graph_, options),
-        atStart_(graph_.module(), graph_.computation()) {}
+        atStart_(graph_.module(), graph_.computation()) {
+    if (options.model != nullptr) times_.emplace(graph_, *options.model);
+  }
 
   CacheCounts run() {
     for (auto i = static_cast<std::int32_t>(graph_.size()); i-- > 0 && !planner_.cancelled();) {
@@ -181,7 +184,7 @@ class MultiOutputFusion {
       Verdict verdict = rules_.judgeConsumer(producer, user);
       if (verdict.allowed()) verdict = checkJoin(Move::AbsorbKeepingOutput, producer, user);
       if (verdict.allowed()) verdict = rules_.checkBudgets(Move::AbsorbKeepingOutput, producer, user);
-      if (verdict.allowed() && options_.judgeTime) verdict = options_.judgeTime(graph_, producer, user);
+      if (verdict.allowed() && times_) verdict = times_->compare(Move::AbsorbKeepingOutput, producer, user);
       if (verdict.allowed()) {
         best = user;
         bestVerdict = std::move(verdict);
@@ -204,6 +207,7 @@ class MultiOutputFusion {
   const MultiOutputOptions& options_;
   Rules rules_;
   Reachability atStart_;
+  std::optional<GroupTimes> times_;
 };
 
 }  // namespace

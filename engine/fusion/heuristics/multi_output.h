@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "engine/fusion/budgets.h"
 #include "engine/fusion/planner.h"
+#include "engine/kernel/time_model.h"
 
 namespace fusescope {
 
@@ -11,8 +10,8 @@ struct MultiOutputOptions {
   RuleRevision revision = RuleRevision::Year2021;
   Budgets budgets = Budgets::of2021();
   std::int64_t duplicationLimit = 15;
-  // Today's last test of a producer and a consumer: whether one kernel is faster than the two.
-  std::function<Verdict(const GroupGraph&, GroupId producer, GroupId consumer)> judgeTime;
+  // If set, a producer joins a consumer only where this model finds one kernel no slower than the two.
+  const TimeModel* model = nullptr;
 };
 
 // XLA:GPU's multi-output fusion: kernels that read the same value become one, and so do a producer that others

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/fusion/heuristics/classic.h"
+#include "engine/fusion/heuristics/merger.h"
+#include "engine/fusion/heuristics/multi_output.h"
+#include "engine/pipeline/catalogue.h"
+
+// What the user's options mean to each of XLA's fusion passes.
+namespace fusescope {
+
+void addFusionSettings(Catalogue& catalogue);
+
+// Unless `revision` is set: 2021 for a list of passes and for `classic` on a GPU, and otherwise today.
+RuleRevision revisionOf(const Options& options, const Device& device);
+Budgets budgetsOf(const Options& options, const Device& device);
+
+ClassicOptions classicOptionsOf(const Options& options, const Device& device);
+MergerOptions mergerOptionsOf(const Options& options, const Device& device);
+// Without a time model.
+MultiOutputOptions multiOutputOptionsOf(const Options& options, const Device& device);
+
+}  // namespace fusescope
