@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "engine/pipeline/catalogue.h"
+
+// Checks that a run of the pipeline computes what its input does, and finds where it stops doing so.
+namespace fusescope {
+
+struct VerifySettings {
+  std::string backend = "interpreter";     // Any other runs generated code in the calling process.
+  std::int64_t toleranceFactor = 1;        // Times the usual tolerance of each float type; 0 asks for equal values.
+  const Catalogue* passes = &catalogue();  // Where a pass is found, to run it again.
+  std::stop_token stop;
+  std::function<void(const std::string& activity)> progress;  // Optional; before each run.
+};
+
+struct Fault {
+  std::string mismatch;  // "output 0 (f32[8]): element 3 is 1.5, not 2"
+  // False if the interpreter gets the result right, and so the passes' HLO is right and only the back end's run is not.
+  bool inHlo = true;
+  // The first step after which the result is wrong. 0 means that the back end gets even the input wrong.
+  int step = 0;
+  // If that is a fusion pass: the index in its log of the first decision with which the result is wrong.
+  std::optional<std::size_t> decision;
+  // Otherwise, if one can be named: the first instruction of that step whose value is wrong.
+  InstrId instruction = InstrId::None;
+  std::string text;  // All of the above, in a few sentences.
+};
+
+// Compares the last step, run on the back end, with the first, interpreted. Gives nothing if they agree.
+// `options` are those that made the trace.
+absl::StatusOr<std::optional<Fault>> findFault(const Trace& trace, const Options& options,
+                                               absl::Span<const Literal> arguments,
+                                               const VerifySettings& settings = {});
+
+}  // namespace fusescope
