@@ -27,6 +27,10 @@ bool Planner::decide(Move move, GroupId producer, GroupId consumer, Verdict verd
     refuse(move, producer, consumer, std::move(verdict));
     return false;
   }
+  if (movesLeft_ != nullptr) {
+    if (*movesLeft_ == 0) return false;
+    --*movesLeft_;
+  }
   graph_.apply(move, producer, consumer, kind);
   log_.decisions.push_back({.producer = graph_[producer].name,
                             .consumer = graph_[consumer].name,

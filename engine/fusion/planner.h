@@ -17,6 +17,8 @@ class Planner {
   const GroupGraph& graph() const { return graph_; }
   // A heuristic polls this and just returns.
   bool cancelled() const { return stop_.stop_requested(); }
+  // Each move takes one from the count, which must outlive the planner. At 0, decide() neither moves nor logs.
+  void limitMoves(std::int64_t& movesLeft) { movesLeft_ = &movesLeft; }
 
   // Makes the move if the verdict allows it and checkLegal() does too, and says whether it did.
   bool decide(Move move, GroupId producer, GroupId consumer, Verdict verdict, FusionKind kind = FusionKind::Loop);
@@ -29,6 +31,7 @@ class Planner {
   GroupGraph& graph_;
   FusionLog& log_;
   std::stop_token stop_;
+  std::int64_t* movesLeft_ = nullptr;
   std::unique_ptr<Repeats> repeats_;
 };
 

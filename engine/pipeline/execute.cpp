@@ -26,11 +26,10 @@ constexpr std::array kBackends = {
     Backend{"interpreter", compileForInterpreter},
 };
 
-absl::StatusOr<double> timeRun(Executable& executable) {
-  executable.restoreArguments();
-  const auto start = std::chrono::steady_clock::now();
-  RETURN_IF_ERROR(executable.run());
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+absl::StatusOr<const Backend*> findBackend(absl::string_view name) {
+  const auto* found = std::ranges::find(kBackends, name, &Backend::name);
+  if (found != kBackends.end()) return found;
+  return badInput("there is no back end '", name, "'; the known ones are ", absl::StrJoin(backendNames(), ", "));
 }
 
 }  // namespace
@@ -43,13 +42,23 @@ std::vector<std::string> backendNames() {
 }
 
 Compiled compile(const Module& module, absl::string_view backend, const Options& options, const Progress& progress) {
-  const auto* found = std::ranges::find(kBackends, backend, &Backend::name);
-  if (found == kBackends.end()) {
-    return badInput("there is no back end '", backend, "'; the known ones are ", absl::StrJoin(backendNames(), ", "));
-  }
+  ASSIGN_OR_RETURN(const Backend* found, findBackend(backend));
   RETURN_IF_ERROR(checkRunnable(module));
   ASSIGN_OR_RETURN(const Trace trace, runPipeline(module, options, progress));
   return found->compile(trace, options, progress);
+}
+
+Compiled compile(const Trace& trace, absl::string_view backend, const Options& options, const Progress& progress) {
+  ASSIGN_OR_RETURN(const Backend* found, findBackend(backend));
+  RETURN_IF_ERROR(checkRunnable(trace.last().module));
+  return found->compile(trace, options, progress);
+}
+
+absl::StatusOr<double> timeRun(Executable& executable) {
+  executable.restoreArguments();
+  const auto start = std::chrono::steady_clock::now();
+  RETURN_IF_ERROR(executable.run());
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat) {

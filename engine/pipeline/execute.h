@@ -17,6 +17,13 @@ std::vector<std::string> backendNames();
 absl::StatusOr<std::unique_ptr<Executable>> compile(const Module& module, absl::string_view backend,
                                                     const Options& options, const Progress& progress = {});
 
+// The same for the last step of a run that exists already.
+absl::StatusOr<std::unique_ptr<Executable>> compile(const Trace& trace, absl::string_view backend,
+                                                    const Options& options, const Progress& progress = {});
+
+// The seconds of one run on the arguments as they were set.
+absl::StatusOr<double> timeRun(Executable& executable);
+
 // The median seconds of `repeat` warm runs, each on the arguments as they were set.
 absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat);
 

@@ -1,5 +1,7 @@
 #include "engine/pipeline/fusion_passes.h"
 
+#include <limits>
+
 #include "engine/fusion/heuristics/horizontal.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/fusion_settings.h"
@@ -37,7 +39,7 @@ absl::Status runMultiOutput(PassContext& context) {
   CacheCounts total;
   RETURN_IF_ERROR(runFusionPass(context, [&](Planner& planner) {
     if (!model && options.revision == RuleRevision::Today)
-      options.model = &model.emplace(planner.graph().module(), device);
+      options.model = &model.emplace(planner.graph().module(), device, launchSecondsOf(context.options));
     const CacheCounts counts = multiOutputFusion(planner, options);
     total.hits += counts.hits;
     total.misses += counts.misses;
@@ -65,7 +67,12 @@ std::vector<Stage> classicStages(const Options& options) {
 }  // namespace
 
 absl::Status runFusionPass(PassContext& context, absl::FunctionRef<void(Planner&)> heuristic) {
-  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, heuristic));
+  std::int64_t movesLeft = context.options.number("move_limit", std::numeric_limits<std::int64_t>::max());
+  const auto limited = [&](Planner& planner) {
+    planner.limitMoves(movesLeft);
+    heuristic(planner);
+  };
+  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, limited));
   context.step.fusion = std::make_shared<const FusionLog>(std::move(log));
   return absl::OkStatus();
 }

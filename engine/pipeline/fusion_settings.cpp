@@ -30,6 +30,7 @@ void addFusionSettings(Catalogue& catalogue) {
         {},
         1},
        {"reduction_limit", "Today's CPU rules add no reduction to a kernel that has more than this many (default 5)."},
+       {"move_limit", "Each fusion pass stops after this many moves, which helps to find a fault (default: no limit)."},
        {"info_cache",
         "Whether multi-output fusion keeps each kernel's budget figures between tests (default true).",
         {"true", "false"}}});
@@ -52,6 +53,12 @@ Budgets budgetsOf(const Options& options, const Device& device) {
   budgets.operandsAndOutputs = options.number("operand_limit", budgets.operandsAndOutputs);
   budgets.cached = options.flag("info_cache", true);
   return budgets;
+}
+
+std::optional<double> launchSecondsOf(const Options& options) {
+  const std::int64_t nanoseconds = options.number("launch_nanoseconds", -1);
+  if (nanoseconds < 0) return std::nullopt;
+  return static_cast<double>(nanoseconds) * 1e-9;
 }
 
 ClassicOptions classicOptionsOf(const Options& options, const Device& device) {

@@ -13,6 +13,8 @@ void addFusionSettings(Catalogue& catalogue);
 // Unless `revision` is set: 2021 for a list of passes and for `classic` on a GPU, and otherwise today.
 RuleRevision revisionOf(const Options& options, const Device& device);
 Budgets budgetsOf(const Options& options, const Device& device);
+// For a TimeModel; absent for the device's default.
+std::optional<double> launchSecondsOf(const Options& options);
 
 ClassicOptions classicOptionsOf(const Options& options, const Device& device);
 MergerOptions mergerOptionsOf(const Options& options, const Device& device);

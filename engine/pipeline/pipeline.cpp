@@ -36,8 +36,10 @@ class Runner {
       for (int round = 0; changed && round < stage.maxRounds; ++round) {
         if (round > 0) expected_ += stage.passes.size();
         changed = false;
-        for (const std::string& pass : stage.passes) {
-          RETURN_IF_ERROR(runPass(pass));
+        for (const std::string& name : stage.passes) {
+          const PassInfo* pass = catalogue().findPass(name);
+          FUSESCOPE_CHECK(pass != nullptr);
+          RETURN_IF_ERROR(runPass(*pass));
           changed |= trace_.last().changed();
         }
       }
@@ -45,18 +47,23 @@ class Runner {
     return std::move(trace_);
   }
 
+  absl::StatusOr<Trace> run(const PassInfo& pass) && {
+    ++expected_;
+    RETURN_IF_ERROR(runPass(pass));
+    return std::move(trace_);
+  }
+
  private:
-  absl::Status runPass(const std::string& name) {
+  absl::Status runPass(const PassInfo& pass) {
+    const std::string& name = pass.name;
     if (progress_.stop.stop_requested()) return absl::CancelledError("cancelled");
     if (progress_.beforePass) progress_.beforePass(name, done_++, expected_);
-    const PassInfo* pass = catalogue().findPass(name);
-    FUSESCOPE_CHECK(pass != nullptr);
 
     const auto start = std::chrono::steady_clock::now();
     Step step{.pass = name};
     Editor edit(trace_.last().module, progress_.stop);
     PassContext context{edit, options_, trace_, step};
-    RETURN_IF_ERROR(pass->run(context));
+    RETURN_IF_ERROR(pass.run(context));
     Edit result = std::move(edit).finish();
     step.module = std::move(result.module);
     step.provenance = std::move(result.provenance);
@@ -84,6 +91,10 @@ absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, 
   Trace trace{options.target, {std::make_shared<const Step>(Step{.pass = "input", .module = module})}};
   if (progress.afterStep) progress.afterStep(trace);
   return Runner(std::move(trace), options, progress).run(planStages(module, options));
+}
+
+absl::StatusOr<Trace> withPass(Trace trace, const PassInfo& pass, const Options& options, const Progress& progress) {
+  return Runner(std::move(trace), options, progress).run(pass);
 }
 
 absl::StatusOr<Trace> withBuffers(Trace trace, const Options& options, const Progress& progress) {

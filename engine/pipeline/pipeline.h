@@ -8,6 +8,8 @@
 
 namespace fusescope {
 
+struct PassInfo;
+
 // How a caller follows a pipeline and stops it. Both callbacks are optional and run on the pipeline's thread.
 struct Progress {
   std::stop_token stop;
@@ -18,6 +20,10 @@ struct Progress {
 // Runs the passes that the options ask for on a verified module, and verifies what each leaves. A module that is
 // already scheduled keeps its fusions and order unless a heuristic or passes are named.
 absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, const Progress& progress = {});
+
+// Appends one pass, which need not be in the catalogue.
+absl::StatusOr<Trace> withPass(Trace trace, const PassInfo& pass, const Options& options,
+                               const Progress& progress = {});
 
 // Appends the passes that give the last step a buffer plan, if it has none, as after a list of named passes.
 absl::StatusOr<Trace> withBuffers(Trace trace, const Options& options, const Progress& progress = {});

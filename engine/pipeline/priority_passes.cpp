@@ -1,6 +1,8 @@
 #include "engine/pipeline/priority_passes.h"
 
 #include "engine/fusion/heuristics/priority.h"
+#include "engine/pipeline/fusion_passes.h"
+#include "engine/pipeline/fusion_settings.h"
 
 namespace fusescope {
 namespace {
@@ -17,30 +19,20 @@ PriorityLimits limitsOf(const Options& options, const Device& device) {
   return limits;
 }
 
-std::optional<double> launchSeconds(const Options& options) {
-  const std::int64_t nanoseconds = options.number("launch_nanoseconds", -1);
-  if (nanoseconds < 0) return std::nullopt;
-  return static_cast<double>(nanoseconds) * 1e-9;
-}
-
 absl::Status runPriorityFusion(PassContext& context) {
   ASSIGN_OR_RETURN(const Device device, context.options.device());
   const PriorityLimits limits = limitsOf(context.options, device);
   std::optional<TimeModel> model;
-  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, [&](Planner& planner) {
-                     if (!model) model.emplace(planner.graph().module(), device, launchSeconds(context.options));
-                     priorityFusion(planner, *model, limits);
-                   }));
-  context.step.fusion = std::make_shared<const FusionLog>(std::move(log));
   context.step.details.push_back({"Times estimated for", device.title});
-  return absl::OkStatus();
+  return runFusionPass(context, [&](Planner& planner) {
+    if (!model) model.emplace(planner.graph().module(), device, launchSecondsOf(context.options));
+    priorityFusion(planner, *model, limits);
+  });
 }
 
 std::vector<Stage> priorityStages(const Options& options) {
   std::vector<Stage> stages{{{"reshape-to-bitcast", "priority-fusion", "cse", "dce"}}};
-  if (options.targetsGpu() && catalogue().findPass("gpu-multi-output-fusion") != nullptr) {
-    stages.push_back({{"gpu-multi-output-fusion", "cse", "dce"}});
-  }
+  if (options.targetsGpu()) stages.push_back({{"gpu-multi-output-fusion", "cse", "dce"}});
   return stages;
 }
 
@@ -64,7 +56,7 @@ void addPriorityPasses(Catalogue& catalogue) {
        1});
   catalogue.settings.push_back(
       {"launch_nanoseconds",
-       "What priority fusion takes a kernel launch to cost (default 1000 on a GPU, 50 on a CPU).",
+       "What fusion by the time model takes a kernel launch to cost (default 1000 on a GPU, 50 on a CPU).",
        {},
        0,
        1'000'000'000});
@@ -73,7 +65,7 @@ void addPriorityPasses(Catalogue& catalogue) {
 absl::StatusOr<Verdict> ratePriority(const GroupGraph& graph, GroupId producer, GroupId consumer,
                                      const Options& options) {
   ASSIGN_OR_RETURN(const Device device, options.device());
-  const TimeModel model(graph.module(), device, launchSeconds(options));
+  const TimeModel model(graph.module(), device, launchSecondsOf(options));
   return ratePriority(graph, producer, consumer, model, limitsOf(options, device));
 }
 
