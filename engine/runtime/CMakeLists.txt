@@ -1,1 +1,1 @@
-fusescope_layer(runtime DEPENDS codegen trace)
+fusescope_layer(runtime DEPENDS codegen trace USES fusescope_llvm Threads::Threads)

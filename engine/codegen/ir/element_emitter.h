@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "engine/codegen/ir/fused_graph.h"
 #include "engine/codegen/ir/loop_shaper.h"
+#include "engine/kernel/fused_graph.h"
 
 namespace fusescope::ir {
 

@@ -191,6 +191,9 @@ int Kernel::addCombiner(Combiner combiner) {
     const Value next = pending.back();
     pending.pop_back();
     if ((*this)[next].kind == Kind::Argument || isConstant(next) || !seen.insert(next).second) continue;
+    if ((*this)[next].kind != Kind::Operation) {
+      throw Refusal(absl::UnimplementedError("no code is generated for a reducer that reads an array"));
+    }
     combiner.body.push_back(next);
     pending.insert(pending.end(), (*this)[next].operands.begin(), (*this)[next].operands.end());
   }

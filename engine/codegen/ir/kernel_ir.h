@@ -2,14 +2,13 @@
 
 #include <cstdint>
 #include <deque>
-#include <exception>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "engine/analysis/index_expr.h"
-#include "engine/hlo/instruction.h"
+#include "engine/kernel/fused_graph.h"
 #include "engine/kernel/task_split.h"
 
 // The kernel IR. Values are pure, numbered scalars that belong to no block: a generator writes only loops and
@@ -21,13 +20,6 @@ enum class Value : std::int32_t { None = -1 };
 enum class BufferId : std::int32_t { None = -1 };
 using Values = absl::InlinedVector<Value, 3>;
 using ValueSpan = absl::Span<const Value>;
-
-// Thrown while a kernel is built, and caught before it leaves this layer. The code is Unimplemented for what has
-// no generated code, and ResourceExhausted for what would be too large.
-struct Refusal : std::exception {
-  explicit Refusal(absl::Status why) : status(std::move(why)) {}
-  absl::Status status;
-};
 
 struct Buffer {
   // On a GPU a task is a block, so TaskScratch is its shared memory, and a Register is one variable of one thread.

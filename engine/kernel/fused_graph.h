@@ -1,11 +1,19 @@
 #pragma once
 
 #include <deque>
+#include <exception>
 #include <vector>
 
-#include "engine/hlo/module.h"
+#include "engine/kernel/kernel_body.h"
 
 namespace fusescope::ir {
+
+// Thrown while a kernel is built, and caught before it leaves the code generator. The code is Unimplemented for what
+// has no generated code, and ResourceExhausted for what would be too large.
+struct Refusal : std::exception {
+  explicit Refusal(absl::Status why) : status(std::move(why)) {}
+  absl::Status status;
+};
 
 enum class NodeId : std::int32_t { None = -1 };
 using NodeIds = absl::InlinedVector<NodeId, 3>;
@@ -32,6 +40,8 @@ class FusedGraph {
   };
 
   FusedGraph(const Module& module, const Instruction& kernel);
+  // For a kernel that is only planned. Copies of one instruction on the same operands become one node.
+  FusedGraph(const Module& module, const KernelBody& body);
 
   const Module& module() const { return *module_; }
   const Node& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
@@ -50,6 +60,7 @@ class FusedGraph {
 
  private:
   NodeIds add(const Instruction& instruction, const NodeIds& operands);
+  NodeIds addOperand(const Instruction& operand, int slot);
   NodeId push(Node node);
 
   const Module* module_;

@@ -1,10 +1,8 @@
-#include "engine/codegen/ir/fused_graph.h"
+#include "engine/kernel/fused_graph.h"
 
 #include <algorithm>
 
 #include <absl/container/flat_hash_map.h>
-
-#include "engine/codegen/ir/kernel_ir.h"
 
 namespace fusescope::ir {
 namespace {
@@ -34,22 +32,46 @@ bool hasOwnLoops(Opcode opcode) {
   }
 }
 
+NodeIds FusedGraph::addOperand(const Instruction& operand, int slot) {
+  // With its value in sight, a scalar costs no load and its index arithmetic folds.
+  if (operand.opcode == Opcode::Constant && operand.literal != nullptr && operand.shape.isScalar()) {
+    return add(operand, {});
+  }
+  NodeIds arrays;
+  for (const ShapeLeaf& part : leavesOf(operand.shape)) {
+    inputs_.push_back({.node = addGiven(*part.shape), .operand = slot, .leaf = static_cast<int>(arrays.size())});
+    arrays.push_back(inputs_.back().node);
+  }
+  return arrays;
+}
+
 FusedGraph::FusedGraph(const Module& module, const Instruction& kernel) : module_(&module) {
   NodeIds operands;
-  for (std::size_t slot = 0; slot < kernel.operands.size(); ++slot) {
-    const Instruction& operand = module.operand(kernel, slot);
-    // With its value in sight, a scalar costs no load and its index arithmetic folds.
-    if (operand.opcode == Opcode::Constant && operand.literal != nullptr && operand.shape.isScalar()) {
-      operands.push_back(add(operand, {}).front());
-      continue;
-    }
-    int leaf = 0;
-    for (const ShapeLeaf& part : leavesOf(operand.shape)) {
-      operands.push_back(addGiven(*part.shape));
-      inputs_.push_back({.node = operands.back(), .operand = static_cast<int>(slot), .leaf = leaf++});
-    }
+  for (int slot = 0; slot < std::ssize(kernel.operands); ++slot) {
+    std::ranges::copy(addOperand(module.operand(kernel, slot), slot), std::back_inserter(operands));
   }
   outputs_ = add(kernel, operands);
+}
+
+FusedGraph::FusedGraph(const Module& module, const KernelBody& body) : module_(&module) {
+  absl::flat_hash_map<InstrId, NodeIds> outside;
+  for (int slot = 0; slot < std::ssize(body.operands); ++slot) {
+    outside[body.operands[slot].value] = addOperand(module[body.operands[slot].value], slot);
+  }
+  absl::flat_hash_map<std::pair<InstrId, NodeIds>, NodeIds> known;
+  std::vector<NodeIds> arrays(body.members.size());
+  for (std::size_t index = body.members.size(); index-- > 0;) {
+    const Instruction& instruction = module[body.members[index].id];
+    NodeIds operands;
+    for (const KernelBody::Source& source : body.members[index].operands) {
+      std::ranges::copy(source.inside() ? arrays[source.member] : outside[source.id], std::back_inserter(operands));
+    }
+    const auto [entry, added] = known.try_emplace({instruction.id, operands});
+    if (added) entry->second = add(instruction, operands);
+    arrays[index] = entry->second;
+  }
+  for (const KernelBody::Output& output : body.outputs)
+    std::ranges::copy(arrays[output.member], std::back_inserter(outputs_));
 }
 
 NodeId FusedGraph::push(Node node) {
@@ -79,15 +101,7 @@ NodeIds FusedGraph::inlineComputation(CompId computation, const NodeIds& argumen
     const Instruction& instruction = (*module_)[id];
     if (instruction.opcode == Opcode::Parameter) continue;
     NodeIds operands;
-    if (instruction.opcode == Opcode::GetTupleElement) {
-      const NodeIds& tuple = arrays[instruction.operands[0]];
-      const auto* first = tuple.begin() + firstLeafOf(module_->operand(instruction, 0).shape,
-                                                      {instruction.attributes.integer(Attr::Index)});
-      operands.assign(first, first + leafCount(instruction.shape));
-    } else {
-      for (const InstrId operand : instruction.operands)
-        operands.insert(operands.end(), arrays[operand].begin(), arrays[operand].end());
-    }
+    for (const InstrId operand : instruction.operands) std::ranges::copy(arrays[operand], std::back_inserter(operands));
     arrays[id] = add(instruction, operands);
   }
   return arrays[body.root];
@@ -99,8 +113,12 @@ NodeIds FusedGraph::add(const Instruction& instruction, const NodeIds& operands)
       return inlineComputation(instruction.attributes.computation(Attr::Calls), operands);
     case Opcode::Call:
       return inlineComputation(instruction.attributes.computation(Attr::ToApply), operands);
+    case Opcode::GetTupleElement: {
+      const Shape& tuple = module_->operand(instruction, 0).shape;
+      const auto* first = operands.begin() + firstLeafOf(tuple, {instruction.attributes.integer(Attr::Index)});
+      return {first, first + leafCount(instruction.shape)};
+    }
     case Opcode::Tuple:
-    case Opcode::GetTupleElement:
     case Opcode::OptBarrier:
     case Opcode::Domain:
     case Opcode::Copy:
