@@ -47,6 +47,15 @@ void addPipelineOptions(CLI::App& app, Options& options) {
     if (equals == std::string::npos) throw CLI::ValidationError("expected KEY=VALUE, found '" + setting + "'");
     options.settings[setting.substr(0, equals)] = setting.substr(equals + 1);
   })->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  const auto addOverride = [&](const char* name, const char* help, bool force) {
+    add(name, "P:C", help, [&options, force](const std::string& edge) {
+      const std::vector<std::string> names = absl::StrSplit(edge, ':', absl::SkipEmpty());
+      if (names.size() != 2) throw CLI::ValidationError("expected PRODUCER:CONSUMER, found '" + edge + "'");
+      options.overrides.push_back({names[0], names[1], force});
+    })->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  };
+  addOverride("--force", "Fuse two instructions, named as in the input; may be repeated", true);
+  addOverride("--forbid", "Keep two instructions in different kernels; may be repeated", false);
 }
 
 std::string describeCatalogue() {

@@ -34,6 +34,9 @@ Command checkCommand();
 Command optCommand();
 Command reportCommand();
 Command runCommand();
+Command whyCommand();
+Command historyCommand();
+Command missedCommand();
 
 // Parses the arguments and runs the command that they name.
 int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv);

@@ -2,5 +2,7 @@
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
-  return runCommandLine({checkCommand(), optCommand(), reportCommand(), runCommand()}, argc, argv);
+  return runCommandLine(
+      {checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(), missedCommand()},
+      argc, argv);
 }

@@ -1,8 +1,8 @@
 #include <memory>
 
 #include "app/cli/console.h"
+#include "app/cli/override_notes.h"
 #include "engine/hlo/printer.h"
-#include "engine/pipeline/pipeline.h"
 
 namespace fusescope::cli {
 namespace {
@@ -13,7 +13,7 @@ struct OptArguments {
 };
 
 absl::Status optimise(const OptArguments& arguments, const Loaded& loaded) {
-  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
+  ASSIGN_OR_RETURN(const Trace trace, runAndWarn(loaded.module, arguments.options));
   return writeOutput(printModule(trace.last().module), arguments.output);
 }
 

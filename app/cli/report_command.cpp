@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
+#include "app/cli/override_notes.h"
 #include "engine/hlo/units.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
@@ -62,12 +63,12 @@ std::string forPeople(const Json& report) {
                       formatBytes(report["temp_lower_bound_bytes"]), ")\n", "Estimated for ",
                       report["device"].get<std::string>(),
                       ", each loop body once: ", formatBytes(report["bytes_moved"]), " moved in ",
-                      formatSeconds(report["estimated_seconds"]), "\n");
+                      formatSeconds(report["estimated_seconds"]), "\n", overridesForPeople(report["overrides"]));
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
   const Stopwatch passes;
-  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
+  ASSIGN_OR_RETURN(const Trace trace, runAndWarn(loaded.module, arguments.options));
   const double passSeconds = passes.seconds();
   ASSIGN_OR_RETURN(const Trace assigned, withBuffers(trace, arguments.options));
   const BufferPlan buffers = assigned.last().buffers ? *assigned.last().buffers : BufferPlan();
@@ -84,6 +85,7 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
       {"estimated_seconds", estimates.total.time.total},
       {"temp_bytes", buffers.tempBytes},
       {"temp_lower_bound_bytes", buffers.tempLowerBoundBytes},
+      {"overrides", describeOverrides(trace, arguments.options)},
       {"seconds", {{"parse", loaded.parseSeconds}, {"passes", passSeconds}, {"codegen", 0.0}}},
   };
   return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report));

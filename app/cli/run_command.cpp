@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
+#include "app/cli/override_notes.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/execute.h"
 #include "engine/runtime/arguments.h"
@@ -83,6 +84,7 @@ absl::Status setArguments(const RunArguments& arguments, const Module& module, E
 }
 
 absl::Status run(const RunArguments& arguments, const Loaded& loaded) {
+  if (!arguments.options.overrides.empty()) RETURN_IF_ERROR(runAndWarn(loaded.module, arguments.options));
   const Stopwatch compiling;
   ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
                    compile(loaded.module, arguments.backend, arguments.options));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <set>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -83,7 +85,7 @@ struct GroupGraph::Links {
   template <class Field>
   void set(Field& field, Field value) {
     record([&field, old = field] { field = old; });
-    field = value;
+    field = std::move(value);
   }
 
   static void visitControl(const ControlEdges& edges, GroupId id, MergeOrder::Visit visit) {
@@ -115,6 +117,8 @@ struct GroupGraph::Links {
   // A group with control edges is never absorbed, so these do not change.
   ControlEdges controlBefore, controlAfter;
   MergeOrder order;
+  absl::Span<const EdgeOverride> overrides;
+  std::map<GroupId, std::set<std::pair<std::size_t, int>>> sidesHeld;  // Each is an override's place, and its side.
   std::int32_t lastVersion = 0;
   bool recording = false;
   std::vector<std::function<void()>> journal;
@@ -240,6 +244,43 @@ std::vector<GroupId> GroupGraph::detour(GroupId from, GroupId to) const {
   return path;
 }
 
+void GroupGraph::setOverrides(absl::Span<const EdgeOverride> overrides) {
+  links_->overrides = overrides;
+  if (overrides.empty()) return;
+  absl::flat_hash_map<InstrId, std::vector<std::pair<std::size_t, int>>> sides;
+  for (std::size_t edge = 0; edge < overrides.size(); ++edge) {
+    for (const int side : {EdgeOverride::Producer, EdgeOverride::Consumer}) {
+      for (const InstrId id : overrides[edge].sides[side]) sides[id].emplace_back(edge, side);
+    }
+  }
+  for (const GroupId id : groups()) {
+    for (const auto& member : (*this)[id].members) {
+      if (const auto found = sides.find(member.id); found != sides.end()) {
+        links_->sidesHeld[id].insert(found->second.begin(), found->second.end());
+      }
+    }
+  }
+}
+
+absl::Span<const EdgeOverride> GroupGraph::overrides() const { return links_->overrides; }
+
+std::vector<GroupId> GroupGraph::holders(std::size_t edge, EdgeOverride::Side side) const {
+  std::vector<GroupId> found;
+  for (const auto& [id, held] : links_->sidesHeld) {
+    if ((*this)[id].alive && held.contains({edge, side})) found.push_back(id);
+  }
+  return found;
+}
+
+bool GroupGraph::mustStayApart(GroupId first, GroupId second) const {
+  const auto firsts = links_->sidesHeld.find(first);
+  const auto seconds = links_->sidesHeld.find(second);
+  if (firsts == links_->sidesHeld.end() || seconds == links_->sidesHeld.end()) return false;
+  return std::ranges::any_of(firsts->second, [&](const auto& held) {
+    return !links_->overrides[held.first].force && seconds->second.contains({held.first, 1 - held.second});
+  });
+}
+
 void GroupGraph::kill(GroupId id) {
   Group& group = groups_[indexOf(id)];
   for (const auto& operand : group.operands) links_->removeReader(operand.value, id);
@@ -273,6 +314,11 @@ void GroupGraph::apply(Move move, GroupId producer, GroupId consumer, FusionKind
   into.kind = kind;
   into.version = ++links_->lastVersion;
   if (hasSideEffect(producer)) links_->set(links_->nodes[indexOf(consumer)].sideEffect, true);
+  if (const auto held = links_->sidesHeld.find(producer); held != links_->sidesHeld.end()) {
+    auto joined = links_->sidesHeld[consumer];
+    joined.insert(held->second.begin(), held->second.end());
+    links_->set(links_->sidesHeld[consumer], std::move(joined));
+  }
 
   const InstrId root = (*module_)[computation_].root;
   bool remains = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -33,6 +34,14 @@ struct Group : KernelBody {
   std::int32_t version = 0;  // 0 until a move changes it, and then never the same twice: a key for caches.
 
   bool isFusion() const { return kind != FusionKind::None; }
+};
+
+// A user's wish for a pair, each side given as the instructions that do its work, in fusion bodies or outside.
+struct EdgeOverride {
+  enum Side : std::uint8_t { Producer, Consumer };
+
+  std::array<std::vector<InstrId>, 2> sides;
+  bool force = false;  // Otherwise forbid.
 };
 
 // A fusion plan for one computation of a module, which must outlive it and stay as it is.
@@ -74,6 +83,14 @@ class GroupGraph {
   // A shortest path from one to the other through some third group, or nothing. Control edges count. Joining two
   // groups that have one makes a cycle, unless the move is Absorb.
   std::vector<GroupId> detour(GroupId from, GroupId to) const;
+
+  // Before any move. They must outlive the graph.
+  void setOverrides(absl::Span<const EdgeOverride> overrides);
+  absl::Span<const EdgeOverride> overrides() const;
+  // The living groups that hold one side of an override, sorted.
+  std::vector<GroupId> holders(std::size_t edge, EdgeOverride::Side side) const;
+  // They hold the two sides of a forbidden pair.
+  bool mustStayApart(GroupId first, GroupId second) const;
 
   // The move must pass checkLegal(). A producer that is left without users dies.
   void apply(Move move, GroupId producer, GroupId consumer, FusionKind kind);

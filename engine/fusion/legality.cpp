@@ -97,6 +97,7 @@ Verdict checkLegal(const GroupGraph& graph, Move move, GroupId producer, GroupId
     }
     if (Verdict verdict = checkAcyclic(graph, move, producer, consumer); !verdict.allowed()) return verdict;
   }
+  if (graph.mustStayApart(producer, consumer)) return {Reason::Forbidden};
   return checkInPlace(graph, move, producer, consumer);
 }
 

@@ -10,7 +10,7 @@ namespace fusescope {
 Verdict checkFusible(const GroupGraph& graph, GroupId id, RuleRevision revision = RuleRevision::Today);
 
 // What no heuristic and no user may overrule: opaque instructions, side effects, control edges, cycles, and reading
-// what an in-place update overwrites.
+// what an in-place update overwrites. Nor may a heuristic join what the user has forbidden.
 Verdict checkLegal(const GroupGraph& graph, Move move, GroupId producer, GroupId consumer);
 
 // Elementwise with an operand, or an op that only moves data: what a loop over the result can compute.

@@ -49,13 +49,15 @@ void Planner::refuse(Move move, GroupId producer, GroupId consumer, Verdict verd
   decision.verdict = std::move(verdict);
 }
 
-absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic) {
+absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic,
+                                    absl::Span<const EdgeOverride> overrides) {
   const Module frozen = edit.settled();
   const SideEffects sideEffects(frozen);
   FusionLog log;
   std::vector<CompId> orphans;
   for (const CompId computation : sequentialComputations(frozen)) {
     GroupGraph graph(frozen, computation, sideEffects);
+    graph.setOverrides(overrides);
     Planner planner(graph, log, edit.stopToken());
     heuristic(planner);
     if (edit.cancelled()) return absl::CancelledError("cancelled");

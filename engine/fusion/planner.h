@@ -36,6 +36,7 @@ class Planner {
 };
 
 // A whole fusion pass: plans each sequential computation, and then turns the plans into fusion instructions.
-absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic);
+absl::StatusOr<FusionLog> runFusion(Editor& edit, absl::FunctionRef<void(Planner&)> heuristic,
+                                    absl::Span<const EdgeOverride> overrides = {});
 
 }  // namespace fusescope

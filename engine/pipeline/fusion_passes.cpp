@@ -5,6 +5,7 @@
 #include "engine/fusion/heuristics/horizontal.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/fusion_settings.h"
+#include "engine/pipeline/overrides.h"
 #include "engine/pipeline/pass_families.h"
 
 namespace fusescope {
@@ -56,6 +57,12 @@ absl::Status runHorizontal(PassContext& context) {
   return runFusionPass(context, [&](Planner& planner) { horizontalFusion(planner, budgets); });
 }
 
+absl::Status runForced(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  const HardLimits limits = hardLimitsOf(context.options, device);
+  return runFusionPass(context, [&](Planner& planner) { forcedFusion(planner, limits); });
+}
+
 std::vector<Stage> classicStages(const Options& options) {
   if (!options.targetsGpu()) return {{{"reshape-to-bitcast", "classic-fusion", "cse", "dce"}}};
   return {{{"reshape-to-bitcast"}},
@@ -72,7 +79,8 @@ absl::Status runFusionPass(PassContext& context, absl::FunctionRef<void(Planner&
     planner.limitMoves(movesLeft);
     heuristic(planner);
   };
-  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, limited));
+  ASSIGN_OR_RETURN(const std::vector<EdgeOverride> overrides, resolveOverrides(context.trace, context.options));
+  ASSIGN_OR_RETURN(FusionLog log, runFusion(context.edit, limited, overrides));
   context.step.fusion = std::make_shared<const FusionLog>(std::move(log));
   return absl::OkStatus();
 }
@@ -87,7 +95,9 @@ void addFusionPasses(Catalogue& catalogue) {
        {"fusion-merger", "Copies a loop fusion into all its users if that reads little more memory.", runMerger},
        {"gpu-multi-output-fusion", "Joins kernels that read the same value, or a shared producer and one of its users.",
         runMultiOutput},
-       {"horizontal-fusion", "Joins small independent kernels to save launches.", runHorizontal}});
+       {"horizontal-fusion", "Joins small independent kernels to save launches.", runHorizontal},
+       {kForcedPass, "Makes the fusions that --force asks for, where they are legal and within the limits.",
+        runForced}});
   catalogue.heuristics.insert(
       catalogue.heuristics.end(),
       {{"none", "Fuses nothing.", [](const Options&) { return std::vector<Stage>(); }},

@@ -1,5 +1,9 @@
 #include "engine/pipeline/fusion_settings.h"
 
+#include <algorithm>
+
+#include "engine/pipeline/pass_families.h"
+
 namespace fusescope {
 namespace {
 
@@ -34,6 +38,11 @@ void addFusionSettings(Catalogue& catalogue) {
        {"info_cache",
         "Whether multi-output fusion keeps each kernel's budget figures between tests (default true).",
         {"true", "false"}}});
+}
+
+bool usesHeuristic(const Options& options, const std::string& name) {
+  if (options.passes) return std::ranges::count(*options.passes, name + "-fusion") > 0;
+  return (options.heuristic ? *options.heuristic : defaultHeuristic(options)) == name;
 }
 
 RuleRevision revisionOf(const Options& options, const Device& device) {
@@ -75,6 +84,14 @@ ClassicOptions classicOptionsOf(const Options& options, const Device& device) {
 
 MergerOptions mergerOptionsOf(const Options& options, const Device& device) {
   return {duplicationLimitOf(options), budgetsOf(options, device)};
+}
+
+HardLimits hardLimitsOf(const Options& options, const Device& device) {
+  HardLimits limits;
+  if (device.isGpu()) limits.budgets = budgetsOf(options, device);
+  if (usesHeuristic(options, "classic")) limits.duplicationLimit = duplicationLimitOf(options);
+  limits.codeSize = options.number("code_size_limit", limits.codeSize);
+  return limits;
 }
 
 MultiOutputOptions multiOutputOptionsOf(const Options& options, const Device& device) {

@@ -4,21 +4,26 @@
 #include <chrono>
 
 #include "engine/hlo/verifier.h"
+#include "engine/pipeline/overrides.h"
 #include "engine/pipeline/pass_families.h"
 
 namespace fusescope {
 namespace {
 
 std::vector<Stage> planStages(const Module& module, const Options& options) {
-  if (options.passes) return {{*options.passes}};
-  if (module.header.isScheduled && !options.heuristic) return backendStages(options, module);
+  if (options.passes) return withForcedFusion({{*options.passes}}, options);
+  const bool keepsFusions = module.header.isScheduled && !options.heuristic;
+  if (keepsFusions && !forcesAny(options)) return backendStages(options, module);
 
   Module unscheduled = module;
   unscheduled.header.isScheduled = false;
   std::vector<Stage> stages;
   if (module.header.isScheduled) stages.push_back({{"drop-schedule"}});
   const HeuristicInfo& heuristic = *catalogue().findHeuristic(options.heuristic.value_or(defaultHeuristic(options)));
-  for (const auto& part : {simplifyStages(), heuristic.stages(options), backendStages(options, unscheduled)}) {
+  const std::vector<Stage> none;
+  for (const auto& part : {keepsFusions ? none : simplifyStages(),
+                           withForcedFusion(keepsFusions ? none : heuristic.stages(options), options),
+                           backendStages(options, unscheduled)}) {
     stages.insert(stages.end(), part.begin(), part.end());
   }
   return stages;
@@ -88,6 +93,7 @@ class Runner {
 
 absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, const Progress& progress) {
   RETURN_IF_ERROR(validate(options));
+  for (const Override& given : options.overrides) RETURN_IF_ERROR(findPair(module, given.producer, given.consumer));
   Trace trace{options.target, {std::make_shared<const Step>(Step{.pass = "input", .module = module})}};
   if (progress.afterStep) progress.afterStep(trace);
   return Runner(std::move(trace), options, progress).run(planStages(module, options));

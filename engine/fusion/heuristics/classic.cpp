@@ -148,11 +148,11 @@ class ClassicFusion {
 }  // namespace
 
 Verdict ClassicEdge::mayFuse(bool expensive) const {
-  const Instruction& instruction = graph[value()];
+  const Instruction& instruction = graph.rootOf(producer);
   if (options.revision == RuleRevision::Today && graph.isRoot(producer)) return {Reason::ProducerIsRoot};
   const auto users = static_cast<std::int64_t>(graph.userCount(producer));
   if (users > 1 && !isAlwaysDuplicable(graph.module(), instruction, options.revision)) {
-    if (expensive) return {Reason::ExpensiveDuplicate, value(), users, 1};
+    if (expensive) return {Reason::ExpensiveDuplicate, instruction.id, users, 1};
     if (!options.mayDuplicate) return {Reason::DuplicationOff, value(), users, 1};
   }
   if (options.revision == RuleRevision::Year2018 && onlyRelabelsParameter(graph.module(), instruction)) {
@@ -170,8 +170,18 @@ void classicFusion(Planner& planner, const ClassicOptions& options) { ClassicFus
 
 Verdict judgeClassic(const GroupGraph& graph, GroupId producer, GroupId consumer, const ClassicOptions& options) {
   BudgetChecker budgets(graph, options.budgets);
-  const ReadCounts counts(graph.module(), graph[consumer], options.revision);
-  return judge({graph, producer, consumer, counts, options}, budgets);
+  const auto judgeFor = [&](GroupId user) {
+    const ReadCounts counts(graph.module(), graph[user], options.revision);
+    return judge({graph, producer, user, counts, options}, budgets);
+  };
+  const auto isOpen = [](const Verdict& each) { return each.allowed() || each.reason == Reason::ProducerIsFusion; };
+  Verdict verdict = judgeFor(consumer);
+  if (!isOpen(verdict) || isFreeToCopy(graph.module(), graph.rootOf(producer), options.revision)) return verdict;
+  const std::vector<GroupId> users = graph.users(producer);
+  for (const GroupId user : users) {
+    if (!isOpen(judgeFor(user))) return {Reason::NotOnAllPaths, graph[user].root(), std::ssize(users)};
+  }
+  return verdict;
 }
 
 }  // namespace fusescope

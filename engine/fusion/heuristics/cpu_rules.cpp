@@ -39,14 +39,6 @@ bool runsInLoop(const Module& module, const Instruction& instruction, RuleRevisi
          instruction.opcode == Opcode::Constant;
 }
 
-bool isExpensiveOnCpu(const Module& module, const Instruction& instruction, RuleRevision revision) {
-  if (revision == RuleRevision::Today && instruction.opcode == Opcode::Convert) {
-    // Rounding to bf16 has to look out for NaN.
-    return instruction.shape.type == ElementType::BF16 && module.operand(instruction, 0).shape.type == ElementType::F32;
-  }
-  return isExpensive(module, instruction, revision);
-}
-
 bool isBetterCopied(const Instruction* concatenate) {
   if (!concatenate) return false;
   const Shape& shape = concatenate->shape;
@@ -71,7 +63,7 @@ bool feedsSmallProduct(const ClassicEdge& edge) {
 }
 
 Verdict judgeProducerToday(const ClassicEdge& edge) {
-  const Instruction& producer = edge.graph[edge.value()];
+  const Instruction& producer = edge.graph.rootOf(edge.producer);
   if (producer.opcode == Opcode::Constant && !producer.shape.isEffectiveScalar()) {
     return {Reason::LargeConstant, producer.id, producer.shape.elementCount(), 1};
   }
@@ -85,18 +77,19 @@ Verdict judgeProducerToday(const ClassicEdge& edge) {
 Verdict judgeProducer(const ClassicEdge& edge) {
   const GroupGraph& graph = edge.graph;
   const RuleRevision revision = edge.options.revision;
-  const Instruction& producer = graph[edge.value()];
-  if (graph[edge.producer].isFusion()) return {Reason::ProducerIsFusion};
+  // A fusion is refused in any case, but what kept its root from the consumer explains more.
+  const Instruction& producer = graph.rootOf(edge.producer);
   if (awaitsItsDot(graph, edge.producer)) return {Reason::OutputFusion};
   if (!runsInLoop(graph.module(), producer, revision)) return refuseOutsideLoop(graph, edge.producer);
   if (revision == RuleRevision::Today) {
     if (Verdict verdict = judgeProducerToday(edge); !verdict.allowed()) return verdict;
   }
-  const bool expensive = isExpensiveOnCpu(graph.module(), producer, revision);
-  if (expensive && edge.counts.reuses(producer.id)) return {Reason::ExpensiveReused, producer.id};
+  const bool expensive = isExpensive(graph.module(), producer, revision);
+  if (expensive && edge.counts.reuses(edge.value())) return {Reason::ExpensiveReused, producer.id};
   if (Verdict verdict = edge.mayFuse(expensive); !verdict.allowed()) return verdict;
   if (producer.opcode == Opcode::Constant && !graph[edge.consumer].isFusion()) return {Reason::ConstantAlone};
-  return edge.checkDuplication();
+  Verdict verdict = edge.checkDuplication();
+  return verdict.allowed() && graph[edge.producer].isFusion() ? Verdict{Reason::ProducerIsFusion} : verdict;
 }
 
 }  // namespace

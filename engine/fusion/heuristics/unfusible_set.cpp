@@ -9,25 +9,6 @@
 namespace fusescope {
 namespace {
 
-// Copying it adds no memory traffic.
-bool isExempt(const Module& module, const Instruction& instruction, RuleRevision revision) {
-  const bool old = revision == RuleRevision::Year2018;
-  const int rank = instruction.shape.trueRank();
-  const auto isLarge = [&](InstrId id) {
-    const Instruction& operand = module[id];
-    if (operand.opcode == Opcode::Broadcast || (operand.opcode == Opcode::Iota && !old)) return false;
-    if (operand.opcode == Opcode::Constant && operand.shape.isEffectiveScalar()) return false;
-    return operand.shape.trueRank() >= rank;
-  };
-  if (std::ranges::count_if(instruction.operands, isLarge) <= 1) return true;
-  std::int64_t room = instruction.shape.elementCount();
-  for (const InstrId operand : old ? instruction.operands : distinctOperands(instruction)) {
-    room -= module[operand].shape.elementCount();
-    if (room < 0) return false;
-  }
-  return true;
-}
-
 // No move has been made, so a group's id is its place in post-order.
 class PathSearch {
  public:
@@ -58,7 +39,7 @@ class PathSearch {
         node.nearestBlock =
             std::min(node.nearestBlock, edge.open ? nodes_[indexOf(edge.user)].nearestBlock : edge.user);
       }
-      if (!isExempt(graph_.module(), graph_[graph_[GroupId{i}].name], revision)) test(GroupId{i}, node.edges);
+      if (!isFreeToCopy(graph_.module(), graph_[graph_[GroupId{i}].name], revision)) test(GroupId{i}, node.edges);
       if (!set_[i].allowed()) node.nearestBlock = node.edges.front().user;
     }
     return std::move(set_);
@@ -68,7 +49,8 @@ class PathSearch {
     for (const GroupId consumer : graph_.groups()) {
       if (planner_.cancelled()) break;
       for (const GroupId producer : graph_.producers(consumer)) {
-        if (!set_[indexOf(producer)].allowed() || isExempt(graph_.module(), graph_[graph_[producer].name], revision)) {
+        if (!set_[indexOf(producer)].allowed() ||
+            isFreeToCopy(graph_.module(), graph_[graph_[producer].name], revision)) {
           continue;
         }
         test(producer, {Edge{consumer}});
@@ -137,6 +119,24 @@ class PathSearch {
 };
 
 }  // namespace
+
+bool isFreeToCopy(const Module& module, const Instruction& instruction, RuleRevision revision) {
+  const bool old = revision == RuleRevision::Year2018;
+  const int rank = instruction.shape.trueRank();
+  const auto isLarge = [&](InstrId id) {
+    const Instruction& operand = module[id];
+    if (operand.opcode == Opcode::Broadcast || (operand.opcode == Opcode::Iota && !old)) return false;
+    if (operand.opcode == Opcode::Constant && operand.shape.isEffectiveScalar()) return false;
+    return operand.shape.trueRank() >= rank;
+  };
+  if (std::ranges::count_if(instruction.operands, isLarge) <= 1) return true;
+  std::int64_t room = instruction.shape.elementCount();
+  for (const InstrId operand : old ? instruction.operands : distinctOperands(instruction)) {
+    room -= module[operand].shape.elementCount();
+    if (room < 0) return false;
+  }
+  return true;
+}
 
 std::vector<Verdict> findUnfusibleSet(const Planner& planner, RuleRevision revision,
                                       absl::FunctionRef<Verdict(GroupId producer, GroupId consumer)> judgeEdge) {

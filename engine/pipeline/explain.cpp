@@ -1,0 +1,216 @@
+#include "engine/pipeline/explain.h"
+
+#include <algorithm>
+
+#include "engine/hlo/source_location.h"
+#include "engine/pipeline/finished_plan.h"
+#include "engine/pipeline/logged_findings.h"
+#include "engine/pipeline/overrides.h"
+
+namespace fusescope {
+namespace {
+
+// Copies and control edges come after fusion, and would pass for its reasons.
+int lastStepOfFusing(const Trace& trace) {
+  const int copies = trace.find("copy-insertion");
+  return copies > 0 && !trace[copies].dump ? copies - 1 : trace.size() - 1;
+}
+
+bool arrivedFused(const Trace& trace) {
+  const auto fuses = [](const auto& step) { return step->fusion && !step->dump && step->pass != kForcedPass; };
+  if (std::ranges::any_of(trace.steps, fuses)) return false;
+  const Module& input = trace.input();
+  return input.header.isScheduled ||
+         std::ranges::any_of(trace.steps, [](const auto& step) { return step->dump != nullptr; }) ||
+         std::ranges::any_of(input.entryComputation().instructions,
+                             [&](InstrId id) { return input[id].opcode == Opcode::Fusion; });
+}
+
+std::vector<InstrId> inBoth(const std::vector<InstrId>& first, const std::vector<InstrId>& second) {
+  std::vector<InstrId> both;
+  std::ranges::set_intersection(first, second, std::back_inserter(both));
+  return both;
+}
+
+std::string describeBasis(const Explanation& explanation, const Trace& trace) {
+  const Finding& finding = explanation.finding;
+  if (explanation.basis == Basis::Logged) {
+    return absl::StrCat(trace[finding.step + 1].dump ? "From XLA's own log of " : "Decided by ", finding.pass, ".");
+  }
+  if (explanation.basis == Basis::Reading) {
+    return explanation.fused
+               ? "They arrived that way."
+               : "The module arrived already fused, so this is our reading of XLA's rules, not its record.";
+  }
+  return explanation.fused ? "No fusion pass joined them."
+                           : "No pass considered this pair; it was judged for this question.";
+}
+
+std::string adviseForXla(const Module& module, InstrId producer, InstrId consumer, bool force, bool siblings) {
+  if (force)
+    return "XLA has no flag or annotation that forces a fusion; only a custom kernel, as with Pallas, gives one.";
+  const auto located = [&](InstrId id) {
+    const std::string line = sourceLine(module, module[id]);
+    return line.empty() ? module[id].name : absl::StrCat(module[id].name, " (", line, ")");
+  };
+  if (siblings) {
+    return absl::StrCat("In JAX, pass the input of ", located(consumer),
+                        " through jax.lax.optimization_barrier, and leave that of ", located(producer), " as it is.");
+  }
+  return absl::StrCat("In JAX, pass the result of ", located(producer), " through jax.lax.optimization_barrier before ",
+                      located(consumer), " uses it.");
+}
+
+}  // namespace
+
+struct Explainer::State {
+  State(Trace givenTrace, Options givenOptions)
+      : trace(std::move(givenTrace)),
+        options(std::move(givenOptions)),
+        device(options.device().value_or(builtInDevices().front())) {}
+
+  FinishedPlan& plan(int step) { return plans.try_emplace(step, trace, step, options, device).first->second; }
+
+  // A kernel of each in one computation, and if possible one that feeds the other.
+  std::optional<std::pair<InstrId, InstrId>> nearestKernels(const std::vector<InstrId>& firsts,
+                                                            const std::vector<InstrId>& seconds, int step) {
+    const Module& module = trace[step].module;
+    std::optional<std::pair<InstrId, InstrId>> best;
+    for (const InstrId first : firsts) {
+      for (const InstrId second : seconds) {
+        if (module[first].parent != module[second].parent) continue;
+        if (plan(step).feeds(first, second) || plan(step).feeds(second, first)) return std::pair(first, second);
+        if (!best) best = {first, second};
+      }
+    }
+    return best;
+  }
+
+  void explainApart(const Track& first, const Track& second, int asked, Explanation& explanation) {
+    const bool madeLater = asked > planned && (first[planned].empty() || second[planned].empty());
+    const int step = madeLater ? asked : planned;
+    const std::vector<InstrId> firsts = lineage.holders(first[step], step);
+    const std::vector<InstrId> seconds = lineage.holders(second[step], step);
+    const auto kernels = nearestKernels(firsts, seconds, step);
+    if (!kernels || kernels->first == kernels->second) {
+      Verdict verdict{Reason::SeparateComputations};
+      if (kernels) verdict = {Reason::NotAttempted};
+      if (firsts.empty() || seconds.empty())
+        verdict = {Reason::Removed, (firsts.empty() ? first : second)[asked].front()};
+      explanation.finding = explanation.forcing = inWords(
+          {.step = asked, .producer = first[asked].front(), .consumer = second[asked].front(), .verdict = verdict},
+          trace);
+      return;
+    }
+    explanation.forcing = inWords(plan(step).judgeForcing(kernels->first, kernels->second), trace);
+    explanation.others = logged.refusals(first, second);
+    if (explanation.others.empty()) {
+      explanation.finding = inWords(plan(step).judge(kernels->first, kernels->second), trace);
+      return;
+    }
+    explanation.basis = Basis::Logged;
+    explanation.finding = std::move(explanation.others.front());
+    explanation.others.erase(explanation.others.begin());
+    std::ranges::sort(explanation.others, {}, [](const Finding& each) { return std::pair(each.step, each.decision); });
+  }
+
+  Trace trace;
+  Options options;
+  Device device;
+  Lineage lineage{trace};
+  LoggedFindings logged{lineage};
+  int planned = lastStepOfFusing(trace);
+  Basis unlogged = arrivedFused(trace) ? Basis::Reading : Basis::Evaluated;
+  std::map<int, FinishedPlan> plans;
+};
+
+Explainer::Explainer(Trace trace, Options options)
+    : state_(std::make_unique<State>(std::move(trace), std::move(options))) {}
+Explainer::Explainer(Explainer&& other) noexcept = default;
+Explainer& Explainer::operator=(Explainer&& other) noexcept = default;
+Explainer::~Explainer() = default;
+
+Explanation Explainer::why(InstrId first, InstrId second, int step) const {
+  const Trace& trace = state_->trace;
+  const int last = trace.size() - 1;
+  const Track firstTrack = state_->lineage.track(first, step);
+  const Track secondTrack = state_->lineage.track(second, step);
+  Explanation explanation{.basis = state_->unlogged,
+                          .firstKernels = state_->lineage.holders(firstTrack.back(), last),
+                          .secondKernels = state_->lineage.holders(secondTrack.back(), last)};
+  const std::vector<InstrId> shared = inBoth(explanation.firstKernels, explanation.secondKernels);
+  explanation.fused = !shared.empty();
+  explanation.text = absl::StrCat(trace[step].module[first].name, " and ", trace[step].module[second].name);
+  if (explanation.fused) {
+    absl::StrAppend(&explanation.text, " are in one kernel, ", trace.last().module[shared.front()].name, ". ");
+    const std::optional<Finding> joining = state_->logged.joining(firstTrack, secondTrack);
+    if (joining) explanation.basis = Basis::Logged;
+    explanation.finding = joining ? *joining : inWords({.step = step, .producer = first, .consumer = second}, trace);
+  } else {
+    explanation.text += " are not in one kernel. ";
+    state_->explainApart(firstTrack, secondTrack, step, explanation);
+  }
+  absl::StrAppend(&explanation.text, explanation.finding.text, " ", describeBasis(explanation, trace));
+  return explanation;
+}
+
+History Explainer::history(InstrId id, int step) const { return historyOf(state_->lineage, id, step); }
+
+std::vector<MissedFusion> Explainer::missedFusions(std::size_t most) const {
+  std::vector<MissedFusion> candidates = state_->plan(state_->planned).traffic();
+  std::ranges::stable_sort(candidates, std::greater(), &MissedFusion::bytes);
+  std::vector<MissedFusion> missed;
+  for (MissedFusion& candidate : candidates) {
+    if (missed.size() == most || candidate.bytes == 0) break;
+    Explanation explanation = why(candidate.producer, candidate.consumer, candidate.step);
+    if (explanation.fused) continue;
+    candidate.finding = std::move(explanation.finding);
+    missed.push_back(std::move(candidate));
+  }
+  return missed;
+}
+
+std::vector<OverrideOutcome> Explainer::overrideOutcomes() const {
+  using Status = OverrideOutcome::Status;
+  const Module& input = state_->trace.input();
+  std::vector<OverrideOutcome> outcomes;
+  for (const Override& given : state_->options.overrides) {
+    OverrideOutcome& outcome = outcomes.emplace_back(OverrideOutcome{given, Status::Illegal});
+    const auto pair = findPair(input, given.producer, given.consumer);
+    if (!pair.ok()) {
+      outcome.text = std::string(pair.status().message());
+      continue;
+    }
+    const Explanation explanation = why(pair->first, pair->second);
+    const Finding& finding = explanation.finding;
+    const bool backwards = std::ranges::count(input[pair->first].operands, pair->second) > 0;
+    outcome.inXla = adviseForXla(input, backwards ? pair->second : pair->first, backwards ? pair->first : pair->second,
+                                 given.force, finding.move == Move::MergeSiblings);
+    if (given.force == explanation.fused) {
+      const bool byUser = finding.verdict.reason == Reason::Forced || finding.verdict.reason == Reason::Forbidden;
+      outcome.status = byUser ? Status::Applied : Status::NotNeeded;
+      outcome.text = byUser
+                         ? (given.force ? "They are now in one kernel." : "They are kept in different kernels.")
+                         : absl::StrCat(given.force ? "They are fused" : "They are apart", " anyway. ", finding.text);
+    } else if (!given.force) {
+      outcome.text = "They were one kernel, or one instruction, before any fusion pass ran, and no pass splits one.";
+    } else {
+      const Finding& refusal =
+          finding.pass == kForcedPass || explanation.forcing.verdict.allowed() ? finding : explanation.forcing;
+      outcome.text = refusal.text;
+      if (refusal.verdict.verdictClass() != VerdictClass::OverLimit) continue;
+      outcome.status = Status::OverLimit;
+      outcome.setting = std::string(reasonInfo(refusal.verdict.reason).setting);
+      outcome.needed = refusal.verdict.actual;
+      absl::StrAppend(&outcome.text, " Raise ", outcome.setting, " to ", outcome.needed, " to allow it.");
+    }
+  }
+  return outcomes;
+}
+
+std::string Explainer::inputName(InstrId id, int step) const {
+  const std::vector<InstrId> origin = state_->lineage.track(id, step).front();
+  return origin.empty() ? "" : userName(state_->trace.input(), origin.front());
+}
+
+}  // namespace fusescope

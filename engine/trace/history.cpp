@@ -1,0 +1,111 @@
+#include "engine/trace/history.h"
+
+#include <algorithm>
+
+#include <absl/strings/str_join.h>
+
+#include "engine/hlo/source_location.h"
+#include "engine/trace/fusion_log.h"
+#include "engine/trace/lineage.h"
+
+namespace fusescope {
+namespace {
+
+constexpr std::size_t kMostNames = 6;
+
+std::string listNames(const Module& module, absl::Span<const InstrId> ids) {
+  const auto append = [&](std::string* out, InstrId id) { *out += module[id].name; };
+  std::string text = absl::StrJoin(ids.subspan(0, kMostNames), ", ", append);
+  if (ids.size() > kMostNames) absl::StrAppend(&text, " and ", ids.size() - kMostNames, " more");
+  return text;
+}
+
+class Teller {
+ public:
+  Teller(const Lineage& lineage, History& history) : lineage_(lineage), trace_(lineage.trace()), history_(history) {}
+
+  void tell(int step, const std::vector<InstrId>& before, const std::vector<InstrId>& after) {
+    const Step& pass = trace_[step];
+    const auto add = [&](std::string text) { history_.events.push_back({step, std::move(text), after}); };
+    if (after.empty()) {
+      add("removed");
+    } else if (pass.fusion) {
+      if (before != after) add(describeFusing(step, after));
+      for (std::string& refusal : refusals(step, before)) add(std::move(refusal));
+    } else if (before != after) {
+      std::vector<InstrId> arrivals;
+      std::ranges::set_difference(after, before, std::back_inserter(arrivals));
+      add(arrivals.empty() ? "a copy was removed" : describeArrivals(step, before, arrivals));
+    } else if (std::ranges::any_of(
+                   after, [&](InstrId id) { return std::ranges::binary_search(pass.provenance.changed, id); })) {
+      add("its operands or attributes changed");
+    }
+  }
+
+ private:
+  std::string describeFusing(int step, const std::vector<InstrId>& ids) const {
+    const std::vector<InstrId> holders = lineage_.holders(ids, step);
+    const std::string names = listNames(trace_[step].module, holders);
+    if (holders.size() == 1) return absl::StrCat("fused into ", names);
+    return absl::StrCat("duplicated, and now computed by ", holders.size(), " kernels: ", names);
+  }
+
+  std::string describeArrivals(int step, const std::vector<InstrId>& before,
+                               const std::vector<InstrId>& arrivals) const {
+    const Module& old = trace_[step - 1].module;
+    const Module& module = trace_[step].module;
+    const Instruction& first = module[arrivals.front()];
+    if (old.contains(first.id)) return absl::StrCat("replaced by ", listNames(module, arrivals));
+    if (first.opcode == old[before.front()].opcode && first.parent != old[before.front()].parent) {
+      return absl::StrCat("copied into ", module[first.parent].name, " as ", listNames(module, arrivals));
+    }
+    return absl::StrCat("rewritten as ", listNames(module, arrivals), " (", first.opcodeName(), ")");
+  }
+
+  // Those that kept its value in memory.
+  std::vector<std::string> refusals(int step, const std::vector<InstrId>& ids) const {
+    const Module& module = trace_[step - 1].module;
+    std::vector<InstrId> kernels = lineage_.holders(ids, step - 1);
+    std::erase_if(kernels, [&](InstrId id) { return !std::ranges::binary_search(ids, computerOf(module, id)); });
+    std::vector<std::string> texts;
+    for (const Decision& decision : trace_[step].fusion->decisions) {
+      if (decision.fused() || !std::ranges::binary_search(kernels, decision.producer)) continue;
+      if (texts.size() == kMostNames) break;
+      texts.push_back(absl::StrCat("not fused with ", module[decision.consumer].name, ": ",
+                                   reasonInfo(decision.verdict.reason).title));
+    }
+    return texts;
+  }
+
+  const Lineage& lineage_;
+  const Trace& trace_;
+  History& history_;
+};
+
+}  // namespace
+
+History historyOf(const Lineage& lineage, InstrId id, int step) {
+  const Trace& trace = lineage.trace();
+  // From its first appearance, so that its duplicates are followed too.
+  const std::vector<std::vector<InstrId>> line = lineage.track(id, step);
+  const Opcode opcode = trace[step].module[line[step].front()].opcode;
+  int born = step;
+  while (born > 0 && !line[born - 1].empty() && trace[born - 1].module[line[born - 1].front()].opcode == opcode) --born;
+  const Module& module = trace[born].module;
+  const Instruction& first = module[line[born].front()];
+
+  History history{.source = sourceLine(module, first)};
+  std::string origin = born == 0 ? absl::StrCat("in the input as ", first.name) : absl::StrCat("made as ", first.name);
+  if (born > 0 && !line[born - 1].empty())
+    absl::StrAppend(&origin, " from ", listNames(trace[born - 1].module, line[born - 1]));
+  if (!history.source.empty()) absl::StrAppend(&origin, ", for ", history.source);
+  history.events.push_back({born, std::move(origin), {first.id}});
+
+  const std::vector<std::vector<InstrId>> ids = lineage.track(first.id, born);
+  Teller teller(lineage, history);
+  for (int at = born + 1; at < trace.size() && !ids[at - 1].empty(); ++at) teller.tell(at, ids[at - 1], ids[at]);
+  history.kernels = lineage.holders(ids.back(), trace.size() - 1);
+  return history;
+}
+
+}  // namespace fusescope

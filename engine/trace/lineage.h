@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/trace/trace.h"
+
+namespace fusescope {
+
+// The instruction that computes a value: inside a fusion, if the value is a fusion or an element of one.
+InstrId computerOf(const Module& module, InstrId id);
+
+// Follows the work that an instruction does through a trace, into fusion bodies and their copies. Trace::follow()
+// also gives what was merely made from it, such as the fusion around it. Not for several threads at once.
+class Lineage {
+ public:
+  // The trace must outlive it.
+  explicit Lineage(const Trace& trace) : trace_(&trace), callers_(trace.size()) {}
+
+  const Trace& trace() const { return *trace_; }
+
+  // For each step, what does the work of an instruction of step `from`: before it, its one ancestor, if it has one.
+  std::vector<std::vector<InstrId>> track(InstrId id, int from) const;
+  // The instructions of sequential computations that are, or hold, any of these. Sorted.
+  std::vector<InstrId> holders(absl::Span<const InstrId> ids, int step) const;
+  // What a pass made it from, or None.
+  InstrId madeFrom(InstrId id) const;
+
+ private:
+  struct Callers {
+    std::vector<bool> sequential;
+    std::vector<std::vector<InstrId>> sites;
+  };
+
+  const Callers& callers(int step) const;
+  std::vector<InstrId> advance(absl::Span<const InstrId> ids, int step) const;
+  void followMergedFusion(InstrId id, int step, std::vector<InstrId>& next) const;
+
+  const Trace* trace_;
+  mutable std::vector<std::optional<Callers>> callers_;
+  mutable std::vector<InstrId> madeFrom_;
+};
+
+}  // namespace fusescope
