@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/hlo/provenance.h"
+
+namespace fusescope {
+
+// One thing that XLA's GPU runtime launches.
+struct DumpThunk {
+  int number = 0;
+  int depth = 0;                        // A loop's thunks are one deeper than the loop.
+  std::string kind;                     // Such as "kCustomKernel" or "kCublasLtMatmul".
+  InstrId instruction = InstrId::None;  // None if the dump does not say.
+
+  // The rest is of a generated kernel, and empty for a library call.
+  std::string kernel;  // As a profiler prints it. Equal fusions share one.
+  std::array<std::int64_t, 3> grid{}, threads{};
+  std::int64_t dynamicSharedBytes = 0;            // Asked for at launch.
+  std::optional<std::int64_t> staticSharedBytes;  // Declared in the PTX; absent without it.
+  std::shared_ptr<const std::string> ptx;         // May be null.
+
+  std::int64_t sharedBytes() const { return dynamicSharedBytes + staticSharedBytes.value_or(0); }
+};
+
+// What a step read from XLA's dump has besides its module. Every figure here is XLA's.
+struct DumpStep {
+  int snapshot = 0;      // Its place among SourceModule::snapshots.
+  int skipped = 0;       // Snapshots between the step before and this one that are not in the trace.
+  std::string pipeline;  // Empty for the first and last.
+  std::string file;
+  // The links of the step's provenance that rest on metadata or structure, not on a name. Sorted.
+  std::vector<Provenance::Link> guesses;
+  std::vector<std::string> problems;  // Files of the dump that could not be read, and why.
+
+  // Of the final module, as are Step::buffers and Step::memory. Each is there only if the dump has its file.
+  std::vector<DumpThunk> thunks;
+  std::optional<std::int64_t> totalBytes;  // Of all allocations.
+
+  bool isGuess(Provenance::Link link) const { return std::ranges::binary_search(guesses, link); }
+  // Null if the instruction has none.
+  const DumpThunk* thunkOf(InstrId id) const {
+    const auto found = std::ranges::find(thunks, id, &DumpThunk::instruction);
+    return found == thunks.end() ? nullptr : &*found;
+  }
+};
+
+}  // namespace fusescope
