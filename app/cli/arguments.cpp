@@ -25,6 +25,7 @@ void addArgument(CLI::App& app, const Argument& argument) {
     option = app.add_option(argument.name, **text, argument.help);
   } else {
     option = app.add_option(argument.name, *std::get<std::vector<std::string>*>(argument.value), argument.help);
+    option->allow_extra_args(!argument.name.starts_with("-"));
   }
   if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
   if (!argument.name.starts_with("-")) option->required();
@@ -74,6 +75,17 @@ std::string describeCatalogue() {
 }
 
 }  // namespace
+
+absl::StatusOr<Options> parseOptions(const std::string& flags, Options options) {
+  CLI::App app;
+  addPipelineOptions(app, options);
+  try {
+    app.parse(flags);
+  } catch (const CLI::ParseError& error) {
+    return badInput("in '", flags, "': ", error.what());
+  }
+  return options;
+}
 
 int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv) {
   CLI::App app("Explains, changes and runs XLA programs.", "fusescope-cli");

@@ -34,9 +34,16 @@ Command checkCommand();
 Command optCommand();
 Command reportCommand();
 Command runCommand();
+Command compareCommand();
+Command diffCommand();
+Command verifyCommand();
+Command extractCommand();
 Command whyCommand();
 Command historyCommand();
 Command missedCommand();
+
+// Applies pipeline options, written as on the command line, on top of others.
+absl::StatusOr<Options> parseOptions(const std::string& flags, Options options);
 
 // Parses the arguments and runs the command that they name.
 int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv);

@@ -2,7 +2,7 @@
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
-  return runCommandLine(
-      {checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(), missedCommand()},
-      argc, argv);
+  return runCommandLine({checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(),
+                         missedCommand(), compareCommand(), diffCommand(), verifyCommand(), extractCommand()},
+                        argc, argv);
 }

@@ -134,24 +134,6 @@ void runInPlace(const Module& module, const KernelBody& body, KernelWork& work) 
   }
 }
 
-KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
-  const Instruction& kernel = module[id];
-  const KernelBody body = bodyOf(module, id);
-  KernelWork work = model.profile(body, true).work();
-  runInPlace(module, body, work);
-  const Cost cost = costOf(module, kernel);
-  KernelEstimate estimate{.kernel = id, .flops = cost.flops + cost.transcendentals, .complete = cost.known};
-  if (const std::optional<double> flops = matrixFlops(module, kernel)) {
-    estimate = {.kernel = id, .flops = *flops};
-    // A library returns its workspace last.
-    if (kernel.shape.elements.size() > 1)
-      work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
-  }
-  estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
-  estimate.time = model.time(work);
-  return estimate;
-}
-
 }  // namespace
 
 KernelTime& KernelTime::operator+=(const KernelTime& other) {
@@ -176,6 +158,24 @@ KernelTime TimeModel::time(const KernelWork& work) const {
 
 KernelTime TimeModel::time(InstrId id) const {
   return time(profile(bodyOf(*module_, id), (*module_)[id].opcode == Opcode::Fusion).work());
+}
+
+KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
+  const Instruction& kernel = module[id];
+  const KernelBody body = bodyOf(module, id);
+  KernelWork work = model.profile(body, true).work();
+  runInPlace(module, body, work);
+  const Cost cost = costOf(module, kernel);
+  KernelEstimate estimate{.kernel = id, .flops = cost.flops + cost.transcendentals, .complete = cost.known};
+  if (const std::optional<double> flops = matrixFlops(module, kernel)) {
+    estimate = {.kernel = id, .flops = *flops};
+    // A library returns its workspace last.
+    if (kernel.shape.elements.size() > 1)
+      work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
+  }
+  estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
+  estimate.time = model.time(work);
+  return estimate;
 }
 
 ModuleEstimate estimateModule(const Module& module, const Device& device) {

@@ -57,5 +57,7 @@ struct ModuleEstimate {
 // For any verified module. Unlike XLA's ratings, it takes an update or a scatter to run in place, leaves out a
 // library's workspace, and reads an operand once however many slots hold it.
 ModuleEstimate estimateModule(const Module& module, const Device& device);
+// The same for one kernel. The model must be of that module.
+KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id);
 
 }  // namespace fusescope

@@ -91,6 +91,8 @@ struct ComparisonColumn {
 };
 absl::Span<const ComparisonColumn> comparisonColumns();
 
+// "1,200,000", or "1.2e+18" for what is too long to read.
+std::string formatWhole(double count);
 // The formatted value, with the spread of a measured time; "-" if there is none.
 std::string cellText(const ComparisonColumn& column, const ComparisonRow& row);
 // The rows with the least value, or none if all that have one are equal.

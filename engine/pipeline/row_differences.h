@@ -36,8 +36,11 @@ struct RowDifferences {
   std::string summary;  // "3 kernels fewer, 8.94 GiB less moved, 4.47 GiB less of temporaries, 2.10 ms faster"
   ModuleDiff diff;      // Between the last steps, costliest first.
   int commonStep = 0;
-  std::vector<PartedDecision> decisions;  // In the order in which they were made: the first is where the runs part.
-  // For each of diff.changes: the first of `decisions` that led to it, if one did.
+  // In the order in which they were made: the first is where the runs part. Of very many, only the earliest and the
+  // causes of the costliest changes are here.
+  std::vector<PartedDecision> decisions;
+  std::size_t decisionCount = 0;
+  // For each of diff.changes: the first of `decisions` that led to it, if it is there.
   std::vector<std::optional<std::size_t>> causes;
 };
 

@@ -1,24 +1,7 @@
 #pragma once
 
-#include <string>
-
-#include "engine/hlo/literal.h"
+#include "engine/hlo/compare_literals.h"
 
 namespace fusescope::testing {
-
-// Floats may differ by `absolute`, or by `relative` times the larger of the expected value and the upper quartile of
-// the expected array's magnitudes, so that a few huge elements cannot hide errors in the rest.
-struct Tolerance {
-  double absolute = 0;
-  double relative = 0;
-};
-using Tolerances = Tolerance (*)(ElementType);
-
-// For answers recorded from XLA.
-Tolerance recordedTolerance(ElementType type);
-
-// The first thing that is wrong with `actual`, or nothing. Integers must be equal, and NaNs and infinities in the
-// same places. Layouts, NaN payloads and the sign of zero do not count.
-std::string difference(const Literal& expected, const Literal& actual, Tolerances tolerances = recordedTolerance);
-
+using fusescope::difference;
 }  // namespace fusescope::testing

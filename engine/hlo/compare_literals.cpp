@@ -1,11 +1,11 @@
-#include "tests/support/compare_literals.h"
+#include "engine/hlo/compare_literals.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include <absl/strings/str_cat.h>
 
-namespace fusescope::testing {
+namespace fusescope {
 namespace {
 
 double upperQuartile(const Literal& array) {
@@ -41,7 +41,7 @@ std::string arrayDifference(const Literal& expected, const Literal& actual, Tole
 
 }  // namespace
 
-Tolerance recordedTolerance(ElementType type) {
+Tolerance usualTolerance(ElementType type) {
   switch (componentType(type)) {
     case ElementType::F64:
       return {.relative = 1e-10};
@@ -56,7 +56,8 @@ Tolerance recordedTolerance(ElementType type) {
   }
 }
 
-std::string difference(const Literal& expected, const Literal& actual, Tolerances tolerances) {
+std::string difference(const Literal& expected, const Literal& actual,
+                       absl::FunctionRef<Tolerance(ElementType)> tolerances) {
   if (!compatible(expected.shape(), actual.shape())) {
     return absl::StrCat("the shape is ", toString(actual.shape()), ", not ", toString(expected.shape()));
   }
@@ -70,4 +71,4 @@ std::string difference(const Literal& expected, const Literal& actual, Tolerance
   return "";
 }
 
-}  // namespace fusescope::testing
+}  // namespace fusescope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "app/cli/console.h"
+#include "engine/trace/trace.h"
+
+namespace fusescope::cli {
+
+inline constexpr const char* kStepHelp = "input, last, the name of a pass, or the number of a step";
+
+// The run that a command is about: our pipeline's, under these options.
+absl::StatusOr<Trace> traceOf(const Loaded& loaded, const Options& options);
+
+// That run, cut off after one step. A pass that ran several times means its first run.
+absl::StatusOr<Trace> traceUpTo(const Loaded& loaded, const Options& options, const std::string& step);
+
+}  // namespace fusescope::cli

@@ -1,0 +1,152 @@
+#include <memory>
+
+#include <nlohmann/json.hpp>
+
+#include "app/cli/snapshots.h"
+#include "engine/hlo/extract.h"
+#include "engine/hlo/printer.h"
+#include "engine/pipeline/execute.h"
+#include "engine/pipeline/overrides.h"
+#include "engine/pipeline/verification.h"
+#include "engine/runtime/arguments.h"
+#include "engine/runtime/interpreter/interpreter.h"
+#include "engine/trace/fusion_log.h"
+#include "engine/trace/lineage.h"
+
+// The commands for tracking a fault down: `verify` finds it, and `extract` cuts it out.
+namespace fusescope::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct VerifyArguments {
+  std::string file, inputs, backend;
+  std::int64_t seed = 0, toleranceFactor = 1;
+  bool json = false;
+  Options options;
+};
+
+Json describeFault(const Fault& fault, const Trace& trace) {
+  const Step& step = trace[fault.step];
+  Json decision;
+  if (fault.decision) {
+    const Decision& made = step.fusion->decisions[*fault.decision];
+    const Module& given = trace[fault.step - 1].module;
+    decision = {{"index", *fault.decision},
+                {"producer", given[made.producer].name},
+                {"consumer", given[made.consumer].name},
+                {"text", summarise(made, given)}};
+  }
+  return {{"mismatch", fault.mismatch},
+          {"in_hlo", fault.inHlo},
+          {"step", fault.step},
+          {"pass", fault.step == 0 ? Json() : Json(step.pass)},
+          {"decision", decision},
+          {"instruction", fault.instruction == InstrId::None ? Json() : Json(step.module[fault.instruction].name)},
+          {"text", fault.text}};
+}
+
+absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, bool& agrees) {
+  RETURN_IF_ERROR(makeInterpreter(loaded.module));  // Refuses what is too large before the inputs are made.
+  ASSIGN_OR_RETURN(const Trace trace, traceOf(loaded, arguments.options));
+  ASSIGN_OR_RETURN(const std::vector<Literal> values, arguments.inputs.empty()
+                                                          ? seededArguments(loaded.module, arguments.seed)
+                                                          : readArguments(loaded.module, arguments.inputs));
+  VerifySettings settings{.backend = arguments.backend, .toleranceFactor = arguments.toleranceFactor};
+  if (settings.backend.empty()) settings.backend = arguments.options.targetsGpu() ? "gpu-sim" : "cpu";
+  ASSIGN_OR_RETURN(const std::optional<Fault> fault, findFault(trace, arguments.options, values, settings));
+  agrees = !fault;
+  if (arguments.json) {
+    const Json report = {{"schema", kJsonSchema},
+                         {"backend", settings.backend},
+                         {"agrees", agrees},
+                         {"fault", fault ? describeFault(*fault, trace) : Json()}};
+    return writeOutput(report.dump(2) + "\n");
+  }
+  if (fault) return writeOutput(fault->text + "\n");
+  const std::string inputs = arguments.inputs.empty() ? absl::StrCat("random inputs of seed ", arguments.seed)
+                                                      : "the inputs in " + arguments.inputs;
+  return writeOutput(absl::StrCat("The result on the ", settings.backend,
+                                  " back end agrees with the interpreted input's, on ", inputs, ".\n"));
+}
+
+struct ExtractArguments {
+  std::string file, output, step = "last";
+  std::vector<std::string> names;
+  bool kernels = false;
+  Options options;
+};
+
+absl::Status extract(const ExtractArguments& arguments, const Loaded& loaded) {
+  ASSIGN_OR_RETURN(const Trace trace, traceUpTo(loaded, arguments.options, arguments.step));
+  const Module& module = trace.last().module;
+  const Lineage lineage(trace);
+  const int last = trace.size() - 1;
+  std::vector<InstrId> selection;
+  for (const std::string& name : arguments.names) {
+    if (const absl::StatusOr<InstrId> given = findNamed(trace.input(), name); given.ok() && arguments.kernels) {
+      const std::vector<InstrId> kernels = lineage.holders(lineage.track(*given, 0)[last], last);
+      if (kernels.empty()) return badInput("nothing is left of ", name, " after ", trace.last().pass);
+      selection.insert(selection.end(), kernels.begin(), kernels.end());
+    } else {
+      ASSIGN_OR_RETURN(selection.emplace_back(), findNamed(module, name));
+    }
+  }
+  if (arguments.kernels) selection = lineage.holders(selection, last);
+  ASSIGN_OR_RETURN(const Module alone, extractModule(module, selection));
+  return writeOutput(printModule(alone), arguments.output);
+}
+
+}  // namespace
+
+Command verifyCommand() {
+  const auto arguments = std::make_shared<VerifyArguments>();
+  return {
+      .name = "verify",
+      .summary = "Check a configuration against the interpreter, and find the pass and decision at fault",
+      .examples =
+          "  fusescope-cli verify model.hlo --heuristic priority\n"
+          "  fusescope-cli verify model.hlo --target h100 --force exp.1:reduce.7 --inputs in",
+      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"--backend", &arguments->backend, "What runs the result; the default is cpu, or gpu-sim for a GPU",
+                     backendNames()},
+                    {"--inputs", &arguments->inputs,
+                     "A folder with arg0.npy, arg1.npy, ...; without it, inputs are random"},
+                    {"--seed", &arguments->seed, "Of the random inputs; the default is 0"},
+                    {"--tolerance", &arguments->toleranceFactor,
+                     "Times the usual tolerance of floats (default 1); 0 is exact"},
+                    {"--json", &arguments->json, "Print JSON"}},
+      .options = &arguments->options,
+      .run =
+          [=] {
+            bool agrees = false;
+            withModule(arguments->file, [&](const Loaded& loaded) { return verifyRun(*arguments, loaded, agrees); });
+            return agrees ? kDone : kFailed;
+          },
+  };
+}
+
+Command extractCommand() {
+  const auto arguments = std::make_shared<ExtractArguments>();
+  return {
+      .name = "extract",
+      .summary = "Cut kernels or instructions out as a module that stands alone",
+      .examples =
+          "  fusescope-cli extract model.hlo reduce_fusion.1 -o kernel.hlo\n"
+          "  fusescope-cli extract model.hlo exp.1 --kernels --target h100\n"
+          "  fusescope-cli extract model.hlo sub.3 exp.1 reduce.7 --step input",
+      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"NAMES", &arguments->names, "Instructions of one computation, each as NAME or COMPUTATION/NAME"},
+                    {"--step", &arguments->step, absl::StrCat("The snapshot to cut from (default last): ", kStepHelp)},
+                    {"--kernels", &arguments->kernels,
+                     "Take the whole kernels that these instructions of the input ended in"},
+                    {"-o,--output", &arguments->output, "The file to write, in place of standard output"}},
+      .options = &arguments->options,
+      .run =
+          [=] {
+            return withModule(arguments->file, [&](const Loaded& loaded) { return extract(*arguments, loaded); });
+          },
+  };
+}
+
+}  // namespace fusescope::cli
