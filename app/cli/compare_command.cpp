@@ -257,10 +257,10 @@ absl::Status print(const CompareArguments& arguments, const Module& input, const
     if (!row.status.ok() || row.configuration.options.overrides.empty()) continue;
     for (const OverrideOutcome& outcome :
          Explainer(*row.configuration.trace, row.configuration.options).overrideOutcomes()) {
-      outcomes.push_back({{"applied", outcome.status == OverrideOutcome::Status::Applied},
+      outcomes.push_back({{"producer", outcome.given.producer}, {"consumer", outcome.given.consumer}, {"force", outcome.given.force}, {"applied", outcome.status == OverrideOutcome::Status::Applied},
                           {"text", outcome.text},
                           {"in_xla", outcome.inXla}});
-      absl::StrAppend(&overrides, "\nRow ", described.size(), ": ", outcome.text, " ", outcome.inXla, "\n");
+      absl::StrAppend(&overrides, "\nRow ", described.size(), outcome.given.force ? ", --force " : ", --forbid ", outcome.given.producer, ":", outcome.given.consumer, ": ", outcome.text, " ", outcome.inXla, "\n");
     }
   }
   if (!arguments.json)

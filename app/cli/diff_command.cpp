@@ -4,7 +4,6 @@
 #include "app/cli/change_output.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
-#include "engine/kernel/time_model.h"
 
 namespace fusescope::cli {
 namespace {
@@ -80,7 +79,7 @@ Json describeChange(const Change& change, const Module& before, const Module& af
 
 std::string formatTimeChange(const Change& change) {
   const double seconds = change.after.seconds - change.before.seconds;
-  if (std::abs(seconds) * kTicksPerSecond < 1) return "0";
+  if (std::abs(seconds) < 1e-9) return "0";
   return (seconds > 0 ? "+" : "-") + formatSeconds(std::abs(seconds));
 }
 

@@ -96,9 +96,10 @@ KernelTime cpuTimeOn(double cores, const Module& module, const KernelWork& work,
       .launch = launch, .compute = toTick(work.flops / peak), .write = toTick(work.bytesWritten / bandwidth)};
   for (const KernelWork::Read& read : work.reads) {
     const double first = firstReadBytes(module, read);
-    // A scalar stays in a register. Each core keeps its own copy of anything else that it reads again.
+    // A scalar stays in a register. Each core keeps its own copy of anything else that it reads again, if that fits
+    // in a nearer cache.
     const double again = module[read.value].shape.isEffectiveScalar() ? 0 : read.bytes - first;
-    time.read += toTick(slowdown * first / bandwidth + again / cpuBandwidth(cpu, cores, first * cores));
+    time.read += toTick(slowdown * first / bandwidth + again / std::max(bandwidth, cpuBandwidth(cpu, cores, first * cores)));
   }
   return overlapped(time);
 }

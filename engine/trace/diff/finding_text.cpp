@@ -2,6 +2,7 @@
 #include <map>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
 #include "engine/hlo/source_location.h"
@@ -48,8 +49,11 @@ class Describer {
       : comparands_(comparands), finding_(finding), sides_{&change.before, &change.after} {}
 
   std::string run() {
-    if (finding_.kind == Change::Kind::Regrouped) return regrouping();
-    return finding_.kind == Change::Kind::Kernel ? kernelChange() : operationChange();
+    const std::array<std::size_t, 2> first = {sides_[kBefore]->instructions.size(), sides_[kAfter]->instructions.size()};
+    const std::string text = finding_.kind == Change::Kind::Regrouped ? regrouping()
+                             : finding_.kind == Change::Kind::Kernel  ? kernelChange()
+                                                                      : operationChange();
+    return text + placeOf(first);
   }
 
  private:
@@ -58,9 +62,17 @@ class Describer {
   const Module& module(int side) const { return *comparands_.modules[side]; }
   OperationId identityOf(const Member& member) const { return comparands_.matching.identity[member.operation]; }
 
-  std::string nameOf(int side, InstrId id) const {
-    const std::string line = sourceLine(module(side), module(side)[id]);
-    return line.empty() ? module(side)[id].name : absl::StrCat(module(side)[id].name, " (", line, ")");
+  const std::string& nameOf(int side, InstrId id) const { return module(side)[id].name; }
+
+  // The source line of the first instruction that has one.
+  std::string placeOf(const std::array<std::size_t, 2>& first) const {
+    for (const int side : {kAfter, kBefore}) {
+      for (const InstrId id : absl::MakeSpan(sides_[side]->instructions).subspan(first[side])) {
+        const std::string line = sourceLine(module(side), module(side)[id]);
+        if (!line.empty()) return absl::StrCat(" (", line, ")");
+      }
+    }
+    return "";
   }
 
   // A few by name; many by their commonest opcodes.
@@ -72,6 +84,7 @@ class Describer {
     }
     std::map<absl::string_view, std::int64_t> counts;
     for (const InstrId id : ids) ++counts[module(side)[id].opcodeName()];
+    if (counts.size() == 1) return absl::StrCat(formatCount(std::ssize(ids)), " ", counts.begin()->first, " operations");
     std::vector<std::pair<absl::string_view, std::int64_t>> ranked(counts.begin(), counts.end());
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
     for (const auto& [opcode, count] : ranked) {
@@ -96,7 +109,8 @@ class Describer {
     return rest;
   }
 
-  // The largest kernel, and the one on the other side that has most in common with it; that may be null.
+  // The largest kernel, and the one on the other side that has its last member or else most in common with it.
+  // That one may be null.
   std::array<const KernelOperations*, 2> mainKernels() const {
     const KernelOperations* largest = nullptr;
     int largestSide = kBefore;
@@ -109,8 +123,8 @@ class Describer {
       }
     }
     absl::flat_hash_map<OperationId, int> weights;
-    for (const Member& member : largest->members) weights[identityOf(member)] = 2;
-    ++weights[identityOf(largest->members.back())];
+    for (const Member& member : largest->members) weights[identityOf(member)] = 1;
+    weights[identityOf(largest->members.back())] = static_cast<int>(largest->members.size());
     weights.erase(kNoOperation);
     std::array<const KernelOperations*, 2> kernels{};
     kernels[largestSide] = largest;
@@ -154,10 +168,26 @@ class Describer {
     }
     if (main[kAfter] == nullptr) return "dropped a kernel that repeated " + listOf(kBefore, moved[kBefore]);
     if (main[kBefore] == nullptr) return "added a kernel that repeats " + listOf(kAfter, moved[kAfter]);
-    const std::string kernel = kernelOf(kAfter, *main[kAfter]);
-    if (moved[kBefore].empty()) return absl::StrCat(listOf(kAfter, moved[kAfter]), " joined ", kernel);
-    const std::string left = absl::StrCat(listAsNow(moved[kBefore], *main[kBefore]), " left ", kernel);
-    return moved[kAfter].empty() ? left : absl::StrCat(left, ", and ", listOf(kAfter, moved[kAfter]), " joined it");
+    const bool others = finding_.kernels[kBefore].size() > 1 && finding_.kernels[kAfter].size() > 1;
+    return movement(*main[kBefore], *main[kAfter], moved) + (others ? ", and kernels around it changed too" : "");
+  }
+
+  std::string movement(const KernelOperations& before, const KernelOperations& after,
+                       const std::array<std::vector<InstrId>, 2>& moved) const {
+    const auto& [left, joined] = moved;
+    const absl::flat_hash_set<InstrId> newcomers(moved[kAfter].begin(), moved[kAfter].end());
+    const auto stayed = std::find_if(after.members.rbegin(), after.members.rend(), [&](const Member& member) {
+      return !newcomers.contains(member.instruction);
+    });
+    const std::string kernel =
+        stayed == after.members.rend() ? kernelOf(kAfter, after) : "the kernel of " + nameOf(kAfter, stayed->instruction);
+    if (left.empty() && joined.empty()) {
+      return absl::StrCat(kernel, " stores ", after.results.size(), after.results.size() == 1 ? " value" : " values",
+                          " where it stored ", before.results.size());
+    }
+    if (left.empty()) return absl::StrCat(listOf(kAfter, joined), " joined ", kernel);
+    const std::string text = absl::StrCat(listAsNow(left, before), " left ", kernel);
+    return joined.empty() ? text : absl::StrCat(text, ", and ", listOf(kAfter, joined), " joined it");
   }
 
   std::string kernelChange() {

@@ -143,6 +143,19 @@ class Finder {
         found->second.pop_back();
       }
     }
+    for (std::size_t i = 0; i < kernelCount(kBefore); ++i) {
+      const std::size_t twin = twins_[kBefore][i];
+      if (twin != kNoKernel && storeOtherValues(comparands_.kernel(kBefore, i), comparands_.kernel(kAfter, twin))) {
+        twins_[kBefore][i] = twins_[kAfter][twin] = kNoKernel;
+      }
+    }
+  }
+
+  // For a reason other than a change to one of their operations.
+  bool storeOtherValues(const KernelOperations& before, const KernelOperations& after) const {
+    const auto isChanged = [&](const KernelOperations::Member& member) { return changed_[member.operation]; };
+    return before.results.size() != after.results.size() && std::ranges::none_of(before.members, isChanged) &&
+           std::ranges::none_of(after.members, isChanged);
   }
 
   bool isRegrouped(int side, std::size_t kernel) const {
