@@ -55,6 +55,12 @@ void addPipelineOptions(CLI::App& app, Options& options) {
       options.overrides.push_back({names[0], names[1], force});
     })->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   };
+  if (app.get_option_no_throw("--measure") == nullptr) {
+    app.add_flag_callback(
+           "--measure", [&] { options.settings["search_measure"] = "true"; },
+           "With --heuristic search: time the best plans, and keep the fastest")
+        ->group(kPipelineGroup);
+  }
   addOverride("--force", "Fuse two instructions, named as in the input; may be repeated", true);
   addOverride("--forbid", "Keep two instructions in different kernels; may be repeated", false);
 }

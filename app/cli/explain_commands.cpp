@@ -67,9 +67,14 @@ std::string whatNext(const Question& question, const Explanation& explanation) {
   const std::string edge = absl::StrCat(question.first, ":", question.second);
   if (explanation.fused) return explanation.basis == Basis::Logged ? "--forbid " + edge : "";
   const Verdict& forcing = explanation.forcing.verdict;
-  if (forcing.allowed()) return explanation.finding.verdict.reason == Reason::Forbidden ? "" : "--force " + edge;
-  if (forcing.verdictClass() != VerdictClass::OverLimit) return "";
-  return absl::StrCat("--force ", edge, " --set ", reasonInfo(forcing.reason).setting, "=", forcing.actual);
+  const auto raise = [](const Verdict& verdict) {
+    return absl::StrCat("--set ", reasonInfo(verdict.reason).setting, "=", verdict.actual);
+  };
+  if (forcing.verdictClass() == VerdictClass::OverLimit) return absl::StrCat("--force ", edge, " ", raise(forcing));
+  if (!forcing.allowed()) return "";
+  const Verdict& refusal = explanation.finding.verdict;
+  return absl::StrCat("--force ", edge,
+                      refusal.verdictClass() == VerdictClass::OverLimit ? ", or " + raise(refusal) : "");
 }
 
 absl::Status answerWhy(const Question& question, const Trace& trace) {
@@ -92,7 +97,8 @@ absl::Status answerWhy(const Question& question, const Trace& trace) {
     return writeOutput(json.dump(2) + "\n");
   }
   const ReasonInfo& info = reasonInfo(explanation.finding.verdict.reason);
-  Rows rows = {{"Reason", absl::StrCat(info.code, " (", className(info.verdictClass), ")")},
+  Rows rows = {{"Reason", explanation.fused ? std::string(info.code)
+                                            : absl::StrCat(info.code, " (", className(info.verdictClass), ")")},
                {"Kernels of " + question.first, listOrNone(firstKernels)},
                {"Kernels of " + question.second, listOrNone(secondKernels)}};
   for (const Finding& other : explanation.others) rows.push_back({"Also in " + other.pass, other.text});

@@ -25,10 +25,13 @@ Json describePasses(const Trace& trace) {
   Json passes = Json::array();
   for (int i = 1; i < trace.size(); ++i) {
     const Step& step = trace[i];
+    Json details = Json::object();
+    for (const Step::Detail& detail : step.details) details[detail.label] = detail.value;
     passes.push_back({{"name", step.pass},
                       {"changed", step.changed()},
                       {"seconds", step.seconds},
-                      {"instructions", step.module.instructionCount()}});
+                      {"instructions", step.module.instructionCount()},
+                      {"details", details}});
   }
   return passes;
 }

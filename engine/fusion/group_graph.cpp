@@ -189,6 +189,8 @@ std::vector<GroupId> GroupGraph::groups() const {
   return ranked;
 }
 
+GroupId GroupGraph::groupOf(InstrId id) const { return links_->places.at(id); }
+
 GroupId GroupGraph::producerOf(InstrId value) const { return (*links_)[value].writer; }
 
 absl::Span<const GroupId> GroupGraph::readers(InstrId value) const { return (*links_)[value].readers; }
@@ -242,6 +244,17 @@ std::vector<GroupId> GroupGraph::detour(GroupId from, GroupId to) const {
     path.push_back(GroupId{node});
   }
   return path;
+}
+
+void GroupGraph::orderReaders(InstrId value, absl::Span<const InstrId> first) {
+  absl::flat_hash_map<InstrId, std::size_t> places;
+  for (const InstrId id : first) places.emplace(id, places.size());
+  std::vector<GroupId>& readers = (*links_)[value].readers;
+  std::ranges::stable_sort(readers, {}, [&](GroupId reader) {
+    const auto found = places.find((*this)[reader].name);
+    return found == places.end() ? places.size() : found->second;
+  });
+  for (std::int32_t slot = 0; slot < readers.size(); ++slot) links_->slots[{value, readers[slot]}] = slot;
 }
 
 void GroupGraph::setOverrides(absl::Span<const EdgeOverride> overrides) {

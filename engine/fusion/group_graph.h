@@ -66,6 +66,8 @@ class GroupGraph {
   // The living groups, operands before users.
   std::vector<GroupId> groups() const;
 
+  // The group that an instruction of the computation began as.
+  GroupId groupOf(InstrId id) const;
   // The group that now writes the value of an instruction of the computation. Dead if only copies are left.
   GroupId producerOf(InstrId value) const;
   // Distinct. A move invalidates the span.
@@ -83,6 +85,9 @@ class GroupGraph {
   // A shortest path from one to the other through some third group, or nothing. Control edges count. Joining two
   // groups that have one makes a cycle, unless the move is Absorb.
   std::vector<GroupId> detour(GroupId from, GroupId to) const;
+
+  // Puts first those of a value's readers that began as these instructions, in their order.
+  void orderReaders(InstrId value, absl::Span<const InstrId> first);
 
   // Before any move. They must outlive the graph.
   void setOverrides(absl::Span<const EdgeOverride> overrides);

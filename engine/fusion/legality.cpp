@@ -46,7 +46,8 @@ Verdict checkInPlace(const GroupGraph& graph, Move move, GroupId producer, Group
 }
 
 bool hasTupleOutput(const GroupGraph& graph, GroupId id) {
-  return graph[id].usedWhole || (!graph[id].tupled && !graph.rootOf(id).shape.isArray());
+  const Instruction& root = graph.rootOf(id);
+  return graph[id].usedWhole || (!graph[id].tupled && !root.shape.isArray() && root.opcode != Opcode::Reduce);
 }
 
 bool isScalarConstant(const Instruction& instruction) {

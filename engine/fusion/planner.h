@@ -15,6 +15,8 @@ class Planner {
   ~Planner();
 
   const GroupGraph& graph() const { return graph_; }
+  // For what leaves no trace in the log: ordering readers, and moves that are taken back before the next decision.
+  GroupGraph& graphForTrials() { return graph_; }
   // A heuristic polls this and just returns.
   bool cancelled() const { return stop_.stop_requested(); }
   // Each move takes one from the count, which must outlive the planner. At 0, decide() neither moves nor logs.

@@ -192,4 +192,10 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
   return estimate;
 }
 
+KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
+  KernelWork work = model.profile(body, true).work();
+  runInPlace(module, body, work);
+  return model.time(work);
+}
+
 }  // namespace fusescope

@@ -54,6 +54,9 @@ struct ModuleEstimate {
   KernelEstimate total;
 };
 
+// One kernel's time as estimateModule() has it, for a body that need not be an instruction yet.
+KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body);
+
 // For any verified module. Unlike XLA's ratings, it takes an update or a scatter to run in place, leaves out a
 // library's workspace, and reads an operand once however many slots hold it.
 ModuleEstimate estimateModule(const Module& module, const Device& device);

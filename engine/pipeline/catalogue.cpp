@@ -4,6 +4,7 @@
 
 #include "engine/pipeline/pass_families.h"
 #include "engine/pipeline/priority_passes.h"
+#include "engine/pipeline/search.h"
 
 namespace fusescope {
 namespace {
@@ -32,6 +33,7 @@ const Catalogue& catalogue() {
     addSimplifyPasses(entries);
     addFusionPasses(entries);
     addPriorityPasses(entries);
+    addSearch(entries);
     addBackendPasses(entries);
     return entries;
   }();

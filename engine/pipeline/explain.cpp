@@ -16,6 +16,12 @@ int lastStepOfFusing(const Trace& trace) {
   return copies > 0 && !trace[copies].dump ? copies - 1 : trace.size() - 1;
 }
 
+// Where withForcedFusion() would put its pass.
+int stepBeforeMultiOutput(const Trace& trace) {
+  const int step = trace.find("gpu-multi-output-fusion");
+  return step > 0 ? step - 1 : trace.size() - 1;
+}
+
 bool arrivedFused(const Trace& trace) {
   const auto fuses = [](const auto& step) { return step->fusion && !step->dump && step->pass != kForcedPass; };
   if (std::ranges::any_of(trace.steps, fuses)) return false;
@@ -86,32 +92,50 @@ struct Explainer::State {
     return best;
   }
 
+  using Judge = Finding (FinishedPlan::*)(InstrId, InstrId);
+
+  // Nothing if the two are not in different kernels of one computation at that step.
+  std::optional<Finding> judgeAt(int step, const Track& first, const Track& second, Judge judge) {
+    const auto kernels = nearestKernels(lineage.holders(first[step], step), lineage.holders(second[step], step), step);
+    if (!kernels || kernels->first == kernels->second) return std::nullopt;
+    Finding finding = (plan(step).*judge)(kernels->first, kernels->second);
+    // To XLA, which fused it one instruction at a time, the producer was no fusion yet.
+    if (finding.verdict.reason == Reason::ProducerIsFusion && unlogged == Basis::Reading)
+      finding.verdict = {Reason::NotAttempted};
+    const bool inOrder = finding.producer == kernels->first;
+    return inWords(std::move(finding), trace, (inOrder ? first : second)[step].front(),
+                   (inOrder ? second : first)[step].front());
+  }
+
+  Finding whyNoPair(const Track& first, const Track& second, int step, int asked) const {
+    Finding finding{.step = asked,
+                    .producer = first[asked].front(),
+                    .consumer = second[asked].front(),
+                    .verdict = {Reason::SeparateComputations}};
+    if (lineage.holders(second[step], step).empty()) finding.verdict = {Reason::Removed, finding.consumer};
+    if (lineage.holders(first[step], step).empty()) finding.verdict = {Reason::Removed, finding.producer};
+    return inWords(finding, trace, finding.producer, finding.consumer);
+  }
+
   void explainApart(const Track& first, const Track& second, int asked, Explanation& explanation) {
     const bool madeLater = asked > planned && (first[planned].empty() || second[planned].empty());
     const int step = madeLater ? asked : planned;
-    const std::vector<InstrId> firsts = lineage.holders(first[step], step);
-    const std::vector<InstrId> seconds = lineage.holders(second[step], step);
-    const auto kernels = nearestKernels(firsts, seconds, step);
-    if (!kernels || kernels->first == kernels->second) {
-      Verdict verdict{Reason::SeparateComputations};
-      if (kernels) verdict = {Reason::NotAttempted};
-      if (firsts.empty() || seconds.empty())
-        verdict = {Reason::Removed, (firsts.empty() ? first : second)[asked].front()};
-      explanation.finding = explanation.forcing = inWords(
-          {.step = asked, .producer = first[asked].front(), .consumer = second[asked].front(), .verdict = verdict},
-          trace);
+    std::optional<Finding> forcing = judgeAt(step, first, second, &FinishedPlan::judgeForcing);
+    if (!forcing) {
+      explanation.finding = explanation.forcing = whyNoPair(first, second, step, asked);
       return;
     }
-    explanation.forcing = inWords(plan(step).judgeForcing(kernels->first, kernels->second), trace);
+    explanation.forcing = judgeAt(beforeForcing, first, second, &FinishedPlan::judgeForcing).value_or(*forcing);
     explanation.others = logged.refusals(first, second);
     if (explanation.others.empty()) {
-      explanation.finding = inWords(plan(step).judge(kernels->first, kernels->second), trace);
+      explanation.finding = *judgeAt(step, first, second, &FinishedPlan::judge);
       return;
     }
     explanation.basis = Basis::Logged;
     explanation.finding = std::move(explanation.others.front());
     explanation.others.erase(explanation.others.begin());
     std::ranges::sort(explanation.others, {}, [](const Finding& each) { return std::pair(each.step, each.decision); });
+    if (explanation.finding.verdict.reason == Reason::Forbidden) explanation.forcing = explanation.finding;
   }
 
   Trace trace;
@@ -120,6 +144,7 @@ struct Explainer::State {
   Lineage lineage{trace};
   LoggedFindings logged{lineage};
   int planned = lastStepOfFusing(trace);
+  int beforeForcing = std::min(planned, stepBeforeMultiOutput(trace));
   Basis unlogged = arrivedFused(trace) ? Basis::Reading : Basis::Evaluated;
   std::map<int, FinishedPlan> plans;
 };
@@ -145,7 +170,8 @@ Explanation Explainer::why(InstrId first, InstrId second, int step) const {
     absl::StrAppend(&explanation.text, " are in one kernel, ", trace.last().module[shared.front()].name, ". ");
     const std::optional<Finding> joining = state_->logged.joining(firstTrack, secondTrack);
     if (joining) explanation.basis = Basis::Logged;
-    explanation.finding = joining ? *joining : inWords({.step = step, .producer = first, .consumer = second}, trace);
+    explanation.finding =
+        joining ? *joining : inWords({.step = step, .producer = first, .consumer = second}, trace, first, second);
   } else {
     explanation.text += " are not in one kernel. ";
     state_->explainApart(firstTrack, secondTrack, step, explanation);
@@ -157,7 +183,22 @@ Explanation Explainer::why(InstrId first, InstrId second, int step) const {
 History Explainer::history(InstrId id, int step) const { return historyOf(state_->lineage, id, step); }
 
 std::vector<MissedFusion> Explainer::missedFusions(std::size_t most) const {
-  std::vector<MissedFusion> candidates = state_->plan(state_->planned).traffic();
+  // The copies of a duplicated consumer are one edge to the user.
+  const auto originOf = [&](InstrId id) {
+    for (InstrId earlier = id; earlier != InstrId::None; earlier = state_->lineage.madeFrom(id)) id = earlier;
+    return id;
+  };
+  std::vector<MissedFusion> candidates;
+  absl::flat_hash_map<std::tuple<InstrId, InstrId, bool>, std::size_t> places;
+  for (MissedFusion& each : state_->plan(state_->planned).traffic()) {
+    const auto [place, isNew] =
+        places.try_emplace({originOf(each.producer), originOf(each.consumer), each.siblings}, candidates.size());
+    if (isNew) {
+      candidates.push_back(std::move(each));
+    } else {
+      candidates[place->second].bytes += each.bytes;
+    }
+  }
   std::ranges::stable_sort(candidates, std::greater(), &MissedFusion::bytes);
   std::vector<MissedFusion> missed;
   for (MissedFusion& candidate : candidates) {

@@ -7,11 +7,18 @@
 #include "engine/hlo/graph.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/pipeline/fusion_settings.h"
+#include "engine/pipeline/pass_families.h"
 #include "engine/pipeline/priority_passes.h"
 #include "engine/trace/lineage.h"
 
 namespace fusescope {
 namespace {
+
+// Where no pass fused anything, the rules to read the module by are the target's.
+bool readsAs(const Trace& trace, const Options& options, const std::string& heuristic) {
+  const bool fused = std::ranges::any_of(trace.steps, [](const auto& step) { return step->fusion && !step->dump; });
+  return options.passes && !fused ? defaultHeuristic(options) == heuristic : usesHeuristic(options, heuristic);
+}
 
 // The largest that both read, or None.
 InstrId sharedInput(const GroupGraph& graph, GroupId first, GroupId second) {
@@ -120,8 +127,8 @@ FinishedPlan::FinishedPlan(const Trace& trace, int step, const Options& options,
       step_(step),
       options_(options),
       device_(device),
-      byPriority_(usesHeuristic(options, "priority")),
-      byClassic_(usesHeuristic(options, "classic")),
+      byPriority_(readsAs(trace, options, "priority")),
+      byClassic_(readsAs(trace, options, "classic")),
       sideEffects_(module_) {}
 
 const GroupGraph& FinishedPlan::graphOf(CompId computation) {

@@ -7,6 +7,7 @@
 #include "engine/pipeline/fusion_settings.h"
 #include "engine/pipeline/overrides.h"
 #include "engine/pipeline/pass_families.h"
+#include "engine/pipeline/user_order.h"
 
 namespace fusescope {
 namespace {
@@ -37,10 +38,16 @@ absl::Status runMultiOutput(PassContext& context) {
   ASSIGN_OR_RETURN(const Device device, context.options.device());
   MultiOutputOptions options = multiOutputOptionsOf(context.options, device);
   std::optional<TimeModel> model;
+  UserOrder order;
+  if (options.revision == RuleRevision::Today) order = recallUserOrder(context.trace, device, context.edit.stopToken());
   CacheCounts total;
   RETURN_IF_ERROR(runFusionPass(context, [&](Planner& planner) {
     if (!model && options.revision == RuleRevision::Today)
       options.model = &model.emplace(planner.graph().module(), device, launchSecondsOf(context.options));
+    GroupGraph& graph = planner.graphForTrials();
+    for (const InstrId value : graph.module()[graph.computation()].instructions) {
+      if (const auto users = order.find(value); users != order.end()) graph.orderReaders(value, users->second);
+    }
     const CacheCounts counts = multiOutputFusion(planner, options);
     total.hits += counts.hits;
     total.misses += counts.misses;

@@ -11,20 +11,23 @@ namespace {
 
 // True, but some other pass had the pair in its power, and has the real reason.
 bool isFormality(Reason reason) {
-  return reason == Reason::ProducerIsFusion || reason == Reason::DuplicationOff || reason == Reason::NotAttempted ||
+  return reason == Reason::ProducerIsFusion || reason == Reason::DuplicationOff ||
          reason == Reason::MultiOutputProducer;
 }
 
 }  // namespace
 
-Finding inWords(Finding finding, const Trace& trace) {
+Finding inWords(Finding finding, const Trace& trace, InstrId inProducer, InstrId inConsumer) {
   const Module& module = trace[finding.step].module;
   const auto worker = [&](InstrId id) { return module.contains(id) ? computerOf(module, id) : id; };
   Verdict verdict = finding.verdict;
   const bool aboutTheFusion = verdict.reason == Reason::Library || verdict.reason == Reason::Opaque ||
                               verdict.reason == Reason::ControlEdge || verdict.reason == Reason::TupleResult;
   if (!aboutTheFusion) verdict.subject = worker(verdict.subject);
-  finding.text = describe(verdict, module, worker(finding.producer), worker(finding.consumer));
+  const bool onValue = finding.move != Move::MergeSiblings && verdict.reason != Reason::Forbidden &&
+                       (!verdict.allowed() || verdict.reason == Reason::Faster);
+  if (verdict.subject == InstrId::None) verdict.subject = worker(finding.producer);
+  finding.text = describe(verdict, module, onValue ? worker(finding.producer) : inProducer, inConsumer);
   return finding;
 }
 
@@ -64,7 +67,8 @@ std::vector<LoggedFindings::Match> LoggedFindings::matches(const Track& first, c
   for (int step = 1; step < trace.size(); ++step) {
     if (!trace[step].fusion) continue;
     const Module& module = trace[step - 1].module;
-    const auto collect = [&](const Track& track, const Stays& producers, const Stays& consumers) {
+    const auto collect = [&](const Track& track, const Track& otherTrack, const Stays& producers,
+                             const Stays& consumers) {
       for (const auto& [group, stay] : producers) {
         for (const int place : asProducer(step, group)) {
           const Decision& decision = trace[step].fusion->decisions[place];
@@ -72,6 +76,8 @@ std::vector<LoggedFindings::Match> LoggedFindings::matches(const Track& first, c
           if (other == consumers.end()) continue;
           found.push_back(
               {{step - 1, trace[step].pass, place, group, decision.consumer, decision.move, decision.verdict},
+               track[step - 1].front(),
+               otherTrack[step - 1].front(),
                stay.since < place && other->second.since < place,
                stay.lasts && other->second.lasts,
                std::ranges::binary_search(track[step - 1], computerOf(module, group))});
@@ -80,8 +86,8 @@ std::vector<LoggedFindings::Match> LoggedFindings::matches(const Track& first, c
     };
     const Stays firsts = staysOf(first, step);
     const Stays seconds = staysOf(second, step);
-    collect(first, firsts, seconds);
-    collect(second, seconds, firsts);
+    collect(first, second, firsts, seconds);
+    collect(second, first, seconds, firsts);
   }
   std::ranges::stable_sort(found, {},
                            [](const Match& match) { return std::pair(match.finding.step, match.finding.decision); });
@@ -90,7 +96,8 @@ std::vector<LoggedFindings::Match> LoggedFindings::matches(const Track& first, c
 
 std::optional<Finding> LoggedFindings::joining(const Track& first, const Track& second) const {
   for (Match& match : matches(first, second)) {
-    if (match.finding.verdict.allowed() && match.bothHeld) return inWords(std::move(match.finding), lineage_.trace());
+    if (match.finding.verdict.allowed() && match.bothHeld)
+      return inWords(std::move(match.finding), lineage_.trace(), match.inProducer, match.inConsumer);
   }
   return std::nullopt;
 }
@@ -109,7 +116,7 @@ std::vector<Finding> LoggedFindings::refusals(const Track& first, const Track& s
   std::set<std::pair<std::string, Reason>> seen;
   for (Match& match : found) {
     if (!seen.emplace(match.finding.pass, match.finding.verdict.reason).second) continue;
-    findings.push_back(inWords(std::move(match.finding), lineage_.trace()));
+    findings.push_back(inWords(std::move(match.finding), lineage_.trace(), match.inProducer, match.inConsumer));
   }
   return findings;
 }

@@ -12,8 +12,9 @@ namespace fusescope {
 // As Lineage::track() gives it.
 using Track = std::vector<std::vector<InstrId>>;
 
-// Gives a finding its text, in the names of the instructions that do the work.
-Finding inWords(Finding finding, const Trace& trace);
+// Gives a finding its text. That names what was asked about, an instruction in each of the two kernels, unless the
+// verdict is on the value that one passes to the other.
+Finding inWords(Finding finding, const Trace& trace, InstrId inProducer, InstrId inConsumer);
 
 // Looks up what the fusion passes of a trace said about the kernels that held two instructions.
 class LoggedFindings {
@@ -36,6 +37,7 @@ class LoggedFindings {
   using Stays = absl::flat_hash_map<InstrId, Stay>;
   struct Match {
     Finding finding;
+    InstrId inProducer, inConsumer;
     bool bothHeld = false, bothLast = false, onItsValue = false;
   };
 

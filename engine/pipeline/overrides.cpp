@@ -86,7 +86,8 @@ absl::StatusOr<std::vector<EdgeOverride>> resolveOverrides(const Trace& trace, c
 bool forcesAny(const Options& options) { return std::ranges::any_of(options.overrides, &Override::force); }
 
 std::vector<Stage> withForcedFusion(std::vector<Stage> stages, const Options& options) {
-  if (!forcesAny(options)) return stages;
+  // The search adds it to each heuristic that it tries.
+  if (!forcesAny(options) || (options.heuristic == "search" && !options.passes)) return stages;
   for (Stage& stage : stages) {
     if (std::ranges::count(stage.passes, std::string(kForcedPass)) > 0) return stages;
     const auto place = std::ranges::find(stage.passes, std::string("gpu-multi-output-fusion"));

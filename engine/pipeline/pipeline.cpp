@@ -6,6 +6,7 @@
 #include "engine/hlo/verifier.h"
 #include "engine/pipeline/overrides.h"
 #include "engine/pipeline/pass_families.h"
+#include "engine/pipeline/search.h"
 
 namespace fusescope {
 namespace {
@@ -42,9 +43,7 @@ class Runner {
         if (round > 0) expected_ += stage.passes.size();
         changed = false;
         for (const std::string& name : stage.passes) {
-          const PassInfo* pass = catalogue().findPass(name);
-          FUSESCOPE_CHECK(pass != nullptr);
-          RETURN_IF_ERROR(runPass(*pass));
+          RETURN_IF_ERROR(runNamed(name));
           changed |= trace_.last().changed();
         }
       }
@@ -59,6 +58,16 @@ class Runner {
   }
 
  private:
+  absl::Status runNamed(const std::string& name) {
+    if (name == kSearch && !options_.passes) {
+      ASSIGN_OR_RETURN(trace_, withSearch(trace_, options_, progress_));
+      return absl::OkStatus();
+    }
+    const PassInfo* pass = catalogue().findPass(name);
+    FUSESCOPE_CHECK(pass != nullptr);
+    return runPass(*pass);
+  }
+
   absl::Status runPass(const PassInfo& pass) {
     const std::string& name = pass.name;
     if (progress_.stop.stop_requested()) return absl::CancelledError("cancelled");
@@ -97,6 +106,11 @@ absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, 
   Trace trace{options.target, {std::make_shared<const Step>(Step{.pass = "input", .module = module})}};
   if (progress.afterStep) progress.afterStep(trace);
   return Runner(std::move(trace), options, progress).run(planStages(module, options));
+}
+
+absl::StatusOr<Trace> withStages(Trace trace, const std::vector<Stage>& stages, const Options& options,
+                                 const Progress& progress) {
+  return Runner(std::move(trace), options, progress).run(stages);
 }
 
 absl::StatusOr<Trace> withPass(Trace trace, const PassInfo& pass, const Options& options, const Progress& progress) {

@@ -9,6 +9,7 @@
 namespace fusescope {
 
 struct PassInfo;
+struct Stage;
 
 // How a caller follows a pipeline and stops it. Both callbacks are optional and run on the pipeline's thread.
 struct Progress {
@@ -20,6 +21,10 @@ struct Progress {
 // Runs the passes that the options ask for on a verified module, and verifies what each leaves. A module that is
 // already scheduled keeps its fusions and order unless a heuristic or passes are named.
 absl::StatusOr<Trace> runPipeline(const Module& module, const Options& options, const Progress& progress = {});
+
+// Appends passes of the catalogue.
+absl::StatusOr<Trace> withStages(Trace trace, const std::vector<Stage>& stages, const Options& options,
+                                 const Progress& progress = {});
 
 // Appends one pass, which need not be in the catalogue.
 absl::StatusOr<Trace> withPass(Trace trace, const PassInfo& pass, const Options& options,

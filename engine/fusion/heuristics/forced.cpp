@@ -19,6 +19,9 @@ Verdict checkOneLoop(const GroupGraph& graph, const Join& join, RuleRevision rev
   for (const InstrId update : {first.inPlaceUpdate, second.inPlaceUpdate}) {
     if (update != InstrId::None) return {Reason::InPlaceOutput, update};
   }
+  for (const KernelLoop* loop : {&first, &second}) {
+    if (loop->eligible.reason == Reason::TupleResult) return loop->eligible;
+  }
   return checkLoopsAgree(graph.module(), first, second, revision);
 }
 

@@ -110,7 +110,9 @@ class HorizontalFusion {
 
   void joinReductions(GroupId consumer) {
     std::vector<GroupId> reductions = feedersOf(consumer);
-    std::erase_if(reductions, [&](GroupId id) { return !isReductionKernel(graph_, id, kRevision); });
+    std::erase_if(reductions, [&](GroupId id) {
+      return !isReductionKernel(graph_, id, kRevision) || !loopOf(graph_, id, kRevision).eligible.allowed();
+    });
     if (reductions.size() < 2) return;
     std::ranges::stable_sort(reductions, {}, [&](GroupId id) {
       const Shape& input = *loopOf(graph_, id, kRevision).shape;

@@ -37,6 +37,27 @@ bool sameReduction(const Module& module, const Instruction& a, const Instruction
          same(module.operand(a, 0).shape, module.operand(b, 0).shape);
 }
 
+// The one tiled transpose that only elementwise ops and bitcasts follow, or null.
+const Instruction* transposeBehindElementwise(const Module& module, const KernelBody& body) {
+  constexpr std::uint8_t kDirect = 1;
+  constexpr std::uint8_t kIndirect = 2;
+  std::vector<std::uint8_t> paths(body.members.size());
+  for (const auto& output : body.outputs) paths[output.member] = kDirect;
+  const Instruction* found = nullptr;
+  for (std::size_t i = 0; i < body.members.size(); ++i) {
+    const Instruction& member = module[body.members[i].id];
+    if ((paths[i] & kDirect) != 0 && tiledTranspose(module, member)) {
+      if (found != nullptr || paths[i] != kDirect) return nullptr;
+      found = &member;
+    }
+    const bool passesOn = member.opcode == Opcode::Bitcast || isElementwise(module, member);
+    for (const KernelBody::Source& source : body.members[i].operands) {
+      if (source.inside()) paths[source.member] |= passesOn ? paths[i] : kIndirect;
+    }
+  }
+  return found;
+}
+
 const Instruction* onlySlice(const GroupGraph& graph, GroupId reader, InstrId value) {
   const auto& uses = graph[reader].findOperand(value)->uses;
   if (uses.size() != 1) return nullptr;
@@ -59,7 +80,17 @@ KernelLoop loopOf(const GroupGraph& graph, GroupId id, RuleRevision revision) {
     loop.hero = &hero;
     loop.shape = &module.operand(hero, 0).shape;
   }
+  const bool today = revision == RuleRevision::Today;
+  if (today && !loop.reduces && !loop.transpose && group.kind == FusionKind::Input) {
+    if (const Instruction* hero = transposeBehindElementwise(module, group)) {
+      loop.transpose = tiledTranspose(module, *hero);
+      loop.hero = hero;
+      loop.shape = &module.operand(*hero, 0).shape;
+    }
+  }
   loop.eligible = checkFusible(graph, id);
+  if (loop.eligible.allowed() && root.shape.isTuple() && !(today && loop.reduces))
+    loop.eligible = {Reason::TupleResult, root.id};
   const bool elementwise = !group.isFusion() && isLoopOp(module, root) && isElementwise(module, root);
   if (loop.eligible.allowed() && !loop.reduces && !loop.transpose && group.kind != FusionKind::Loop && !elementwise) {
     const bool loops = isLoopOp(module, root) || root.opcode == Opcode::Reduce || root.opcode == Opcode::ReduceWindow;

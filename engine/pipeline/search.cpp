@@ -1,0 +1,209 @@
+#include "engine/pipeline/search.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/fusion/heuristics/local_search.h"
+#include "engine/hlo/units.h"
+#include "engine/pipeline/execute.h"
+#include "engine/pipeline/fusion_passes.h"
+#include "engine/pipeline/fusion_settings.h"
+#include "engine/pipeline/overrides.h"
+#include "engine/runtime/arguments.h"
+
+namespace fusescope {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::int64_t kDefaultMilliseconds = 3000;
+constexpr std::size_t kMostMeasured = 5;
+constexpr std::int64_t kTimedRuns = 9;
+// A plan must beat a better-rated one by more than timings scatter.
+constexpr double kClearlyFaster = 0.97;
+
+// A number of steps makes the result the same on every machine, so the clock then counts only if it was asked to.
+SearchState startSearch(const Options& options) {
+  SearchState state{std::mt19937_64(options.number("search_seed", 0)),
+                    options.number("search_steps", std::numeric_limits<std::int64_t>::max())};
+  if (!options.settings.contains("search_steps") || options.settings.contains("search_milliseconds")) {
+    state.deadline =
+        Clock::now() + std::chrono::milliseconds(options.number("search_milliseconds", kDefaultMilliseconds));
+  }
+  return state;
+}
+
+absl::Status runSearch(PassContext& context, SearchState& state) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  const HardLimits limits = hardLimitsOf(context.options, device);
+  std::optional<TimeModel> model;
+  RETURN_IF_ERROR(runFusionPass(context, [&](Planner& planner) {
+    if (!model) model.emplace(planner.graph().module(), device);
+    localSearch(planner, *model, limits, state);
+  }));
+  context.step.details = {
+      {"Steps", absl::StrCat(formatCount(state.steps), state.outOfTime ? ", until time ran out" : "")},
+      {"Changes", formatCount(state.changes)}};
+  return absl::OkStatus();
+}
+
+struct Candidate {
+  std::string heuristic;
+  bool searched = false;
+  Trace trace;
+  double estimate = 0;
+  std::optional<double> measured;
+
+  std::string label() const { return searched ? heuristic + ", searched" : heuristic; }
+};
+
+class Search {
+ public:
+  Search(const Options& options, const Device& device, const Progress& progress)
+      : options_(options), device_(device), progress_(progress), quiet_{progress.stop} {}
+
+  absl::StatusOr<Trace> run(const Trace& start) {
+    for (const HeuristicInfo& heuristic : catalogue().heuristics) {
+      if (heuristic.name != kSearch) RETURN_IF_ERROR(addStart(start, heuristic));
+    }
+    rank();
+    const Candidate bestStart = candidates_.front();
+    const SearchState fresh = startSearch(options_);
+    for (const Candidate& each : std::vector(candidates_)) {
+      if (Clock::now() < fresh.deadline) RETURN_IF_ERROR(improve(each, fresh));
+    }
+    rank();
+    std::size_t winner = 0;
+    if (options_.flag("search_measure", false)) {
+      ASSIGN_OR_RETURN(winner, fastest(bestStart));
+    }
+    return finish(candidates_[winner], bestStart);
+  }
+
+ private:
+  void announce(const std::string& activity) {
+    const auto expected = static_cast<int>(2 * catalogue().heuristics.size() + kMostMeasured);
+    if (progress_.beforePass) progress_.beforePass(absl::StrCat(kSearch, ": ", activity), done_++, expected);
+  }
+
+  double rate(const Trace& trace) const { return estimateModule(trace.last().module, device_).total.time.total; }
+  void rank() { std::ranges::stable_sort(candidates_, {}, &Candidate::estimate); }
+
+  absl::Status addStart(const Trace& start, const HeuristicInfo& heuristic) {
+    announce(heuristic.name);
+    Options options = options_;
+    options.heuristic = heuristic.name;
+    ASSIGN_OR_RETURN(Trace trace,
+                     withStages(start, withForcedFusion(heuristic.stages(options), options), options, quiet_));
+    const double estimate = rate(trace);
+    candidates_.push_back({heuristic.name, false, std::move(trace), estimate});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Trace> withSearchPass(const Trace& trace, SearchState& state) const {
+    return withPass(trace, {kSearch, "", [&](PassContext& context) { return runSearch(context, state); }}, options_,
+                    quiet_);
+  }
+
+  absl::Status improve(const Candidate& start, SearchState state) {
+    announce("improving " + start.heuristic);
+    ASSIGN_OR_RETURN(Trace trace, withSearchPass(start.trace, state));
+    if (state.changes == 0) {
+      std::ranges::find_if(candidates_, [&](const Candidate& each) { return each.label() == start.heuristic; })->trace =
+          trace;
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(trace, withStages(trace, {{{"cse", "dce"}}}, options_, quiet_));
+    const double estimate = rate(trace);
+    candidates_.push_back({start.heuristic, true, std::move(trace), estimate});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<double> measure(const Trace& trace) const {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
+                     compile(trace, device_.isGpu() ? "cuda" : "cpu", options_, quiet_));
+    RETURN_IF_ERROR(executable->setArguments(seededArguments(trace.input(), 0)));
+    return timeRuns(*executable, kTimedRuns);
+  }
+
+  // Times the few that are rated best, and the start.
+  absl::StatusOr<std::size_t> fastest(const Candidate& bestStart) {
+    std::size_t winner = 0;
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      Candidate& candidate = candidates_[i];
+      const bool isStart = candidate.label() == bestStart.label();
+      if (i >= kMostMeasured && !isStart) continue;
+      announce("timing " + candidate.label());
+      const absl::StatusOr<double> seconds = measure(candidate.trace);
+      if (progress_.stop.stop_requested()) return absl::CancelledError("cancelled");
+      if (!seconds.ok())
+        return absl::Status(seconds.status().code(),
+                            absl::StrCat("the search cannot time its plans: ", seconds.status().message()));
+      candidate.measured = *seconds;
+      if (*seconds < *candidates_[winner].measured * (isStart ? 1 : kClearlyFaster)) winner = i;
+    }
+    return winner;
+  }
+
+  absl::StatusOr<Trace> finish(const Candidate& winner, const Candidate& bestStart) const {
+    Trace trace = winner.trace;
+    if (trace.find(kSearch) < 0) {
+      SearchState noSteps;
+      ASSIGN_OR_RETURN(trace, withSearchPass(trace, noSteps));
+    }
+    const int place = trace.find(kSearch);
+    Step step = trace[place];
+    const auto times = [](const Candidate& each) {
+      return absl::StrCat(formatSeconds(each.estimate), " estimated",
+                          each.measured ? ", " + formatSeconds(*each.measured) + " measured" : "");
+    };
+    step.details.insert(step.details.begin(),
+                        {{"Chosen", winner.label()},
+                         {"Best heuristic", bestStart.label()},
+                         {"Estimated gain over it", formatSeconds(bestStart.estimate - winner.estimate)}});
+    for (const Candidate& each : candidates_) step.details.push_back({each.label(), times(each)});
+    trace.steps[place] = std::make_shared<const Step>(std::move(step));
+    return trace;
+  }
+
+  const Options& options_;
+  const Device& device_;
+  const Progress& progress_;
+  Progress quiet_;  // Most of what is tried is thrown away, so nobody is shown its steps.
+  std::vector<Candidate> candidates_;
+  int done_ = 0;
+};
+
+}  // namespace
+
+void addSearch(Catalogue& catalogue) {
+  catalogue.passes.push_back(
+      {kSearch, "Joins kernels wherever the time model finds a gain, in random order.", [](PassContext& context) {
+         SearchState state = startSearch(context.options);
+         return runSearch(context, state);
+       }});
+  catalogue.heuristics.push_back(
+      {kSearch, "Tries the other heuristics, improves their plans by the time model, and keeps the best.",
+       [](const Options&) { return std::vector<Stage>{{{kSearch}}}; }});
+  catalogue.settings.insert(
+      catalogue.settings.end(),
+      {{"search_milliseconds",
+        "How long the search may go on improving plans (default 3000, or no limit with search_steps).",
+        {},
+        0,
+        86'400'000},
+       {"search_steps", "How many kernels the search may look at for each plan (default: no limit)."},
+       {"search_seed", "Of the search's random choices (default 0)."},
+       {"search_measure",
+        "Whether the search times its best plans and keeps the fastest (default false).",
+        {"true", "false"}}});
+}
+
+absl::StatusOr<Trace> withSearch(const Trace& trace, const Options& options, const Progress& progress) {
+  ASSIGN_OR_RETURN(const Device device, options.device());
+  ASSIGN_OR_RETURN(Trace found, Search(options, device, progress).run(trace));
+  if (progress.afterStep) progress.afterStep(found);
+  return found;
+}
+
+}  // namespace fusescope
