@@ -4,3 +4,8 @@ target_include_directories(fusescope_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(fusescope_llvm INTERFACE LLVM)
 
 fusescope_layer(codegen DEPENDS kernel USES fusescope_llvm)
+
+# Only a hint for the search at run time: nothing of the toolkit is linked.
+find_package(CUDAToolkit QUIET)
+get_filename_component(cuda_root "${CUDAToolkit_BIN_DIR}" DIRECTORY)
+set_source_files_properties(gpu/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS FUSESCOPE_CUDA_AT_BUILD="${cuda_root}")

@@ -126,7 +126,7 @@ Value ElementEmitter::lookUp(NodeId id, IndexSpan index) {
   }
 
   ++state_->depth;
-  const InstrId user = std::exchange(kernel_.source, node.instruction->id);
+  const InstrId user = std::exchange(kernel_.source, applying_ == 0 ? node.instruction->id : kernel_.source);
   Value value = Value::None;
   if (hasOwnLoops(node.opcode())) {
     const Values results = reduction(graph_.sibling(id, 0), request.second);

@@ -52,6 +52,8 @@ class ElementEmitter {
   Tap tapAt(absl::Span<const WindowDim> window, DimSpan operandDims, IndexSpan position, IndexSpan tap);
   // The input element, or zero, that a convolution multiplies for one result and one tap and input feature.
   Value convolutionInput(const Node& convolution, IndexSpan result, IndexSpan tapAndFeature);
+  // What a dot or a convolution takes from one operand, for one result and one term of its sum.
+  Value factor(const Node& product, std::size_t slot, IndexSpan result, IndexSpan term);
 
  private:
   struct State;

@@ -152,18 +152,31 @@ Value ElementEmitter::dot(NodeId id, IndexSpan index) {
   for (const std::int64_t d : attributes.ints(Attr::LhsContractingDims))
     extents.push_back(graph_[node.operands[0]].shape->dims[d]);
   return sumOfProducts(id, extents, [&](IndexSpan term) {
-    std::size_t nextFree = attributes.ints(Attr::LhsBatchDims).size();
-    const auto factor = [&](std::size_t slot, DimSpan batch, DimSpan contracting) {
-      const int rank = graph_[node.operands[slot]].shape->rank();
-      Indices source(rank);
-      for (std::size_t i = 0; i < batch.size(); ++i) source[batch[i]] = index[i];
-      for (std::size_t i = 0; i < contracting.size(); ++i) source[contracting[i]] = term[i];
-      for (const std::int64_t d : otherDimensions(rank, batch, contracting)) source[d] = index[nextFree++];
-      return operand(node, slot, source);
-    };
-    const Value left = factor(0, attributes.ints(Attr::LhsBatchDims), attributes.ints(Attr::LhsContractingDims));
-    return std::pair(left, factor(1, attributes.ints(Attr::RhsBatchDims), attributes.ints(Attr::RhsContractingDims)));
+    const Value left = factor(node, 0, index, term);
+    return std::pair(left, factor(node, 1, index, term));
   });
+}
+
+Value ElementEmitter::factor(const Node& product, std::size_t slot, IndexSpan result, IndexSpan term) {
+  const Attributes& attributes = product.instruction->attributes;
+  const int rank = graph_[product.operands[slot]].shape->rank();
+  Indices source(rank);
+  if (product.opcode() == Opcode::Convolution) {
+    if (slot == 0) return convolutionInput(product, result, term);
+    const DimLabels& labels = attributes.dimLabels();
+    for (std::size_t d = 0; d < labels.kernelSpatial.size(); ++d) source[labels.kernelSpatial[d]] = term[d];
+    source[labels.kernelInputFeature] = term.back();
+    source[labels.kernelOutputFeature] = result[labels.outputFeature];
+  } else {
+    const DimSpan batch = attributes.ints(slot == 0 ? Attr::LhsBatchDims : Attr::RhsBatchDims);
+    const DimSpan contracting = attributes.ints(slot == 0 ? Attr::LhsContractingDims : Attr::RhsContractingDims);
+    for (std::size_t i = 0; i < batch.size(); ++i) source[batch[i]] = result[i];
+    for (std::size_t i = 0; i < contracting.size(); ++i) source[contracting[i]] = term[i];
+    const Dims free = otherDimensions(rank, batch, contracting);
+    std::size_t next = slot == 0 ? batch.size() : result.size() - free.size();
+    for (const std::int64_t d : free) source[d] = result[next++];
+  }
+  return element(product.operands[slot], source);
 }
 
 Value ElementEmitter::convolutionInput(const Node& convolution, IndexSpan result, IndexSpan tapAndFeature) {
@@ -203,12 +216,8 @@ Value ElementEmitter::convolution(NodeId id, IndexSpan index) {
   Dims extents = windowSizes(node.instruction->attributes.window());
   extents.push_back(weights[labels.kernelInputFeature]);
   return sumOfProducts(id, extents, [&](IndexSpan term) {
-    Indices source(weights.size());
-    for (std::size_t d = 0; d < labels.kernelSpatial.size(); ++d) source[labels.kernelSpatial[d]] = term[d];
-    source[labels.kernelInputFeature] = term.back();
-    source[labels.kernelOutputFeature] = index[labels.outputFeature];
-    const Value input = convolutionInput(node, index, term);
-    return std::pair(input, operand(node, 1, source));
+    const Value input = factor(node, 0, index, term);
+    return std::pair(input, factor(node, 1, index, term));
   });
 }
 

@@ -1,0 +1,135 @@
+#include "engine/codegen/gpu/toolkit.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/raw_ostream.h>
+
+namespace fusescope::gpu {
+namespace {
+
+namespace files = llvm::sys::fs;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// The number that ends just before `words`, or 0.
+std::int64_t numberBefore(absl::string_view text, absl::string_view words) {
+  const std::size_t end = text.find(words);
+  if (end == absl::string_view::npos) return 0;
+  const std::size_t start = text.substr(0, end).find_last_not_of("0123456789") + 1;
+  std::int64_t number = 0;
+  return absl::SimpleAtoi(text.substr(start, end - start), &number) ? number : 0;
+}
+
+// Removed when it goes out of scope.
+class TemporaryFile {
+ public:
+  absl::Status create(const char* extension, const std::string& content) {
+    int descriptor = -1;
+    std::error_code error = files::createTemporaryFile("fusescope", extension, descriptor, path_);
+    if (!error) {
+      remover_.setFile(path_);
+      llvm::raw_fd_ostream out(descriptor, true);
+      out << content;
+      out.close();
+      error = out.error();
+      out.clear_error();
+    }
+    return error ? absl::UnavailableError(absl::StrCat("cannot write a temporary file for ptxas: ", error.message()))
+                 : absl::OkStatus();
+  }
+  llvm::StringRef path() const { return path_; }
+
+ private:
+  llvm::SmallString<64> path_;
+  llvm::FileRemover remover_;
+};
+
+}  // namespace
+
+Toolkit findToolkit(const std::vector<std::string>& folders) {
+  Toolkit toolkit;
+  for (const std::string& folder : folders) {
+    if (folder.empty()) continue;
+    const std::string ptxas = folder + "/bin/ptxas";
+    const std::string libdevice = folder + "/nvvm/libdevice/libdevice.10.bc";
+    if (toolkit.ptxas.empty() && files::can_execute(ptxas)) toolkit.ptxas = ptxas;
+    if (toolkit.libdevice.empty() && files::exists(libdevice)) toolkit.libdevice = libdevice;
+  }
+  return toolkit;
+}
+
+Toolkit findToolkit() {
+  if (const std::string chosen = environment("FUSESCOPE_CUDA"); !chosen.empty()) return findToolkit({chosen});
+  const std::string data = environment("XDG_DATA_HOME");
+  const std::filesystem::path onPath =
+      llvm::sys::findProgramByName("ptxas") ? *llvm::sys::findProgramByName("ptxas") : "";
+  return findToolkit({environment("CUDA_HOME"), environment("CUDA_PATH"),
+                      (data.empty() ? environment("HOME") + "/.local/share" : data) + "/fusescope/cuda",
+                      onPath.parent_path().parent_path().string(), FUSESCOPE_CUDA_AT_BUILD, "/usr/local/cuda",
+                      "/opt/cuda", "/usr/lib/cuda"});
+}
+
+std::string installAdvice(const Toolkit& toolkit) {
+  if (!toolkit.ptxas.empty() && !toolkit.libdevice.empty()) return "";
+  const char* missing =
+      toolkit.ptxas.empty() ? toolkit.libdevice.empty() ? "ptxas and libdevice were" : "ptxas was" : "libdevice was";
+  return absl::StrCat("NVIDIA's ", missing,
+                      " not found. Run ./dev cuda, or install the CUDA Toolkit (on conda-forge, cuda-nvcc-tools and "
+                      "cuda-nvvm-tools) and set FUSESCOPE_CUDA to its folder.");
+}
+
+absl::StatusOr<AssembledLaunch> readPtxasLog(absl::string_view log, const std::string& entry) {
+  const std::size_t start = log.find(absl::StrCat("entry function '", entry, "'"));
+  const std::size_t used = log.find(" registers", start);
+  if (start == absl::string_view::npos || used == absl::string_view::npos) {
+    return absl::InternalError(absl::StrCat("ptxas reported nothing about ", entry));
+  }
+  const absl::string_view part = log.substr(start, log.find('\n', used) - start);
+  return AssembledLaunch{
+      .registers = numberBefore(part, " registers"),
+      .spillBytes = numberBefore(part, " bytes spill stores") + numberBefore(part, " bytes spill loads"),
+      .sharedBytes = numberBefore(part, " bytes smem")};
+}
+
+absl::StatusOr<std::vector<AssembledLaunch>> assemble(const Toolkit& toolkit, const std::string& ptx,
+                                                      const std::string& architecture,
+                                                      const std::vector<std::string>& entries) {
+  TemporaryFile input;
+  TemporaryFile output;
+  TemporaryFile messages;
+  RETURN_IF_ERROR(input.create("ptx", ptx));
+  RETURN_IF_ERROR(output.create("cubin", ""));
+  RETURN_IF_ERROR(messages.create("log", ""));
+  std::string failure;
+  const int status = llvm::sys::ExecuteAndWait(
+      toolkit.ptxas, {"ptxas", "-v", "--gpu-name", architecture, "-o", output.path(), input.path()}, std::nullopt,
+      {llvm::StringRef(), messages.path(), messages.path()}, 0, 0, &failure);
+  const auto buffer = llvm::MemoryBuffer::getFile(messages.path());
+  const std::string log = buffer ? (*buffer)->getBuffer().str() : "";
+  if (status != 0 && absl::StrContains(log, "gpu-name")) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(toolkit.ptxas, " does not know ", architecture,
+                     ", so registers and spills are unknown. CUDA 13 starts at sm_75, and a new GPU needs a new "
+                     "toolkit: set FUSESCOPE_CUDA to one that knows this device."));
+  }
+  if (status != 0)
+    return absl::InternalError(absl::StrCat(toolkit.ptxas, " failed: ", absl::StripAsciiWhitespace(log), failure));
+  std::vector<AssembledLaunch> launches;
+  for (const std::string& entry : entries) {
+    ASSIGN_OR_RETURN(launches.emplace_back(), readPtxasLog(log, entry));
+  }
+  return launches;
+}
+
+}  // namespace fusescope::gpu
