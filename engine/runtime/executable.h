@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ class Executable {
   virtual absl::Status run() = 0;
   // As run(), with a clock around each kernel. Gives nothing on a back end that has no kernels.
   virtual absl::StatusOr<std::vector<MeasuredKernel>> profile() { return std::vector<MeasuredKernel>(); }
+  // Of the last run, on a back end that has a clock of its own.
+  virtual std::optional<double> deviceSeconds() const { return std::nullopt; }
   // Of the last run.
   virtual Literal result() const = 0;
   // The instructions that have no generated code.
