@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/cli/codegen_report.h"
 #include "app/cli/console.h"
 #include "app/cli/override_notes.h"
 #include "engine/hlo/units.h"
@@ -17,7 +18,7 @@ using Json = nlohmann::ordered_json;
 
 struct ReportArguments {
   std::string file;
-  bool json = false;
+  bool json = false, codegen = false;
   Options options;
 };
 
@@ -78,7 +79,7 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
   ASSIGN_OR_RETURN(const Device device, arguments.options.device());
   const ModuleEstimate estimates = estimateModule(trace.last().module, device);
 
-  const Json report = {
+  Json report = {
       {"schema", kJsonSchema},
       {"instructions", loaded.module.instructionCount()},
       {"passes", describePasses(trace)},
@@ -91,7 +92,8 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
       {"overrides", describeOverrides(trace, arguments.options)},
       {"seconds", {{"parse", loaded.parseSeconds}, {"passes", passSeconds}, {"codegen", 0.0}}},
   };
-  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report));
+  if (arguments.codegen) RETURN_IF_ERROR(addCodegen(trace.last(), arguments.options, report));
+  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report) + codegenForPeople(report));
 }
 
 }  // namespace
@@ -101,8 +103,9 @@ Command reportCommand() {
   return {
       .name = "report",
       .summary = "List the passes, kernels and memory of a module",
-      .examples = "  fusescope-cli report model.hlo\n  fusescope-cli report model.hlo --target h100 --json",
+      .examples = "  fusescope-cli report model.hlo\n  fusescope-cli report model.hlo --target h100 --codegen --json",
       .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"--codegen", &arguments->codegen, "Also generate the code; for a GPU, assemble it with ptxas"},
                     {"--json", &arguments->json, "Print JSON"}},
       .options = &arguments->options,
       .run =

@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "engine/pipeline/gpu_code.h"
 #include "engine/runtime/interpreter/interpreter.h"
 
 namespace fusescope {
@@ -16,6 +17,9 @@ using Compiled = absl::StatusOr<std::unique_ptr<Executable>>;
 struct Backend {
   absl::string_view name;
   Compiled (*compile)(const Trace& trace, const Options& options, const Progress& progress);
+  bool needsGpu = false;
+
+  Options targeted(const Options& options) const { return needsGpu ? withGpuTarget(options) : options; }
 };
 
 Compiled compileForInterpreter(const Trace& trace, const Options& /*options*/, const Progress& /*progress*/) {
@@ -24,6 +28,8 @@ Compiled compileForInterpreter(const Trace& trace, const Options& /*options*/, c
 
 constexpr std::array kBackends = {
     Backend{"interpreter", compileForInterpreter},
+    Backend{"gpu-sim", compileForSimulator, true},
+    Backend{"cuda", compileForCuda, true},
 };
 
 absl::StatusOr<const Backend*> findBackend(absl::string_view name) {
@@ -44,21 +50,22 @@ std::vector<std::string> backendNames() {
 Compiled compile(const Module& module, absl::string_view backend, const Options& options, const Progress& progress) {
   ASSIGN_OR_RETURN(const Backend* found, findBackend(backend));
   RETURN_IF_ERROR(checkRunnable(module));
-  ASSIGN_OR_RETURN(const Trace trace, runPipeline(module, options, progress));
-  return found->compile(trace, options, progress);
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(module, found->targeted(options), progress));
+  return found->compile(trace, found->targeted(options), progress);
 }
 
 Compiled compile(const Trace& trace, absl::string_view backend, const Options& options, const Progress& progress) {
   ASSIGN_OR_RETURN(const Backend* found, findBackend(backend));
   RETURN_IF_ERROR(checkRunnable(trace.last().module));
-  return found->compile(trace, options, progress);
+  return found->compile(trace, found->targeted(options), progress);
 }
 
 absl::StatusOr<double> timeRun(Executable& executable) {
   executable.restoreArguments();
   const auto start = std::chrono::steady_clock::now();
   RETURN_IF_ERROR(executable.run());
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return executable.deviceSeconds().value_or(elapsed.count());
 }
 
 absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat) {

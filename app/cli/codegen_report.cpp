@@ -1,0 +1,92 @@
+#include "app/cli/codegen_report.h"
+
+#include <absl/strings/str_format.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/console.h"
+#include "engine/hlo/units.h"
+#include "engine/pipeline/gpu_code.h"
+
+namespace fusescope::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void addResources(Json& row, Json sharedBytes, const std::optional<AssembledLaunch>& assembled) {
+  if (!sharedBytes.is_null()) sharedBytes["ptxas"] = assembled ? Json(assembled->sharedBytes) : Json();
+  row["shared_bytes"] = std::move(sharedBytes);
+  row["registers"] = assembled ? Json(assembled->registers) : Json();
+  row["spill_bytes"] = assembled ? Json(assembled->spillBytes) : Json();
+}
+
+void addKernel(Json& row, const GpuKernelReport& kernel, const GpuSpec& gpu) {
+  if (kernel.hasCode()) {
+    addResources(row,
+                 {{"xla_estimate", kernel.xlaEstimateBytes()}, {"emitted", kernel.mostSharedLaunch().sharedBytes()}},
+                 kernel.assembled());
+  } else {
+    addResources(row, Json(), std::nullopt);
+  }
+  row["library"] = kernel.library.empty() ? Json() : Json(kernel.library);
+  row["note"] = kernel.note.empty() ? Json() : Json(kernel.note);
+  row["launches"] = Json::array();
+  for (const GpuLaunchReport& launch : kernel.launches) {
+    const Occupancy occupancy = launch.occupancy(gpu);
+    Json entry = {{"purpose", launch.purpose},
+                  {"blocks", launch.blocks},
+                  {"threads_per_block", launch.threadsPerBlock},
+                  {"occupancy", occupancy.share},
+                  {"occupancy_limit", std::string(limitName(occupancy.limit))}};
+    addResources(entry, {{"emitted", launch.sharedBytes()}}, launch.assembled);
+    row["launches"].push_back(std::move(entry));
+  }
+}
+
+absl::Status addGpuCodegen(const Module& module, const Options& options, const GpuSpec& gpu, Json& report) {
+  ASSIGN_OR_RETURN(const GpuReport code, reportGpuKernels(module, options, GpuDetail::Assembled));
+  for (std::size_t i = 0; i < code.kernels.size(); ++i) addKernel(report["kernels"][i], code.kernels[i], gpu);
+  report["ptxas_note"] = code.note.empty() ? Json() : Json(code.note);
+  return absl::OkStatus();
+}
+
+std::string countOrDash(const Json& value) { return value.is_null() ? "-" : formatCount(value); }
+
+}  // namespace
+
+absl::Status addCodegen(const Step& step, const Options& options, Json& report) {
+  ASSIGN_OR_RETURN(const Device device, options.device());
+  const Stopwatch generating;
+  if (device.isGpu()) RETURN_IF_ERROR(addGpuCodegen(step.module, options, device.gpu(), report));
+  report["seconds"]["codegen"] = generating.seconds();
+  return absl::OkStatus();
+}
+
+std::string codegenForPeople(const Json& report) {
+  if (!report.contains("ptxas_note")) return "";
+  std::vector<std::vector<std::string>> rows = {{"KERNEL", "GRID", "BLOCK", "SHARED: XLA'S EST.", "EMITTED", "PTXAS",
+                                                 "REGISTERS", "SPILLS", "OCCUPANCY", "LIMITED BY", "LAUNCH"}};
+  for (const Json& kernel : report["kernels"]) {
+    if (kernel["shared_bytes"].is_null()) {
+      rows.push_back({kernel["name"], "-", "-", "-", "-", "-", "-", "-", "-", "-",
+                      kernel[kernel["library"].is_null() ? "note" : "library"]});
+      continue;
+    }
+    bool first = true;
+    for (const Json& launch : kernel["launches"]) {
+      rows.push_back({first ? kernel["name"] : "", formatCount(launch["blocks"]),
+                      formatCount(launch["threads_per_block"]),
+                      first ? formatCount(kernel["shared_bytes"]["xla_estimate"]) : "",
+                      formatCount(launch["shared_bytes"]["emitted"]), countOrDash(launch["shared_bytes"]["ptxas"]),
+                      countOrDash(launch["registers"]), countOrDash(launch["spill_bytes"]),
+                      absl::StrFormat("%.0f%%", 100 * launch["occupancy"].get<double>()), launch["occupancy_limit"],
+                      launch["purpose"]});
+      first = false;
+    }
+  }
+  const Json& note = report["ptxas_note"];
+  return absl::StrCat("\n", formatTable(rows, "lrrrrrrrrll"), "\nShared memory and spills are in bytes. Generated in ",
+                      formatSeconds(report["seconds"]["codegen"]), ".\n",
+                      note.is_null() ? "" : note.get<std::string>() + "\n");
+}
+
+}  // namespace fusescope::cli

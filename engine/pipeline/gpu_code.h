@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/kernel/gpu_report.h"
+#include "engine/pipeline/kernel_code.h"
+#include "engine/pipeline/pipeline.h"
+#include "engine/runtime/executable.h"
+
+// GPU kernels for the options' target and shared-memory budget. All of it is safe on any thread.
+namespace fusescope {
+
+// The same options if their target is a GPU, and otherwise with the default one.
+Options withGpuTarget(Options options);
+
+enum class GpuDetail : std::uint8_t {
+  Planned,    // Grids and shared memory, which take no LLVM.
+  Assembled,  // Also PTX, and what ptxas reports if it is there.
+};
+// For the kernels of any step. `progress.beforePass` hears of each kernel.
+absl::StatusOr<GpuReport> reportGpuKernels(const Module& module, const Options& options, GpuDetail detail,
+                                           const Progress& progress = {});
+
+// What generateKernelCode() adds for a GPU.
+absl::Status addGpuCode(const Module& module, InstrId kernel, const Options& options, KernelCode& code);
+
+absl::StatusOr<std::unique_ptr<Executable>> compileForSimulator(const Trace& trace, const Options& options,
+                                                                const Progress& progress);
+absl::StatusOr<std::unique_ptr<Executable>> compileForCuda(const Trace& trace, const Options& options,
+                                                           const Progress& progress);
+
+}  // namespace fusescope

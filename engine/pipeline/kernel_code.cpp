@@ -1,0 +1,35 @@
+#include "engine/pipeline/kernel_code.h"
+
+#include <algorithm>
+
+#include "engine/hlo/graph.h"
+#include "engine/hlo/printer.h"
+#include "engine/pipeline/gpu_code.h"
+
+namespace fusescope {
+
+KernelCode listKernelHlo(const Module& module, InstrId kernel) {
+  constexpr PrintOptions kBrief = {.metadata = false, .literalElementLimit = 16};
+  KernelCode code{.hlo = printInstruction(module, kernel, kBrief) + "\n", .hloSources = {kernel}};
+  std::vector<CompId> listed;
+  for (const CompId callee : module[kernel].callees()) {
+    const std::vector<CompId> order = calleesFirst(module, callee);
+    for (auto id = order.rbegin(); id != order.rend(); ++id) {
+      if (std::ranges::find(listed, *id) != listed.end()) continue;
+      listed.push_back(*id);
+      absl::StrAppend(&code.hlo, "\n", printComputation(module, *id, kBrief));
+      code.hloSources.insert(code.hloSources.end(), 2, InstrId::None);
+      std::ranges::copy(module[*id].instructions, std::back_inserter(code.hloSources));
+      code.hloSources.push_back(InstrId::None);
+    }
+  }
+  return code;
+}
+
+absl::StatusOr<KernelCode> generateKernelCode(const Step& step, InstrId kernel, const Options& options) {
+  KernelCode code = listKernelHlo(step.module, kernel);
+  if (options.targetsGpu()) RETURN_IF_ERROR(addGpuCode(step.module, kernel, options, code));
+  return code;
+}
+
+}  // namespace fusescope
