@@ -75,6 +75,9 @@ endfunction()
 add_subdirectory(engine)
 add_subdirectory(app)
 
+include(GNUInstallDirs)
+add_subdirectory(packaging)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

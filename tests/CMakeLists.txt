@@ -22,6 +22,21 @@ function(fusescope_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 600)
 endfunction()
 
-foreach(layer hlo analysis kernel trace fusion passes codegen runtime import diagram pipeline export cli)
+foreach(layer hlo system analysis kernel trace fusion passes codegen runtime import diagram pipeline export cli)
   fusescope_test(${layer} fusescope_${layer} fusescope_test_main)
 endforeach()
+fusescope_test(api fusescope_engine fusescope_test_main)
+
+# The example heuristic, built as a user would build it. The target is only there for the linter to find its flags.
+set(example ${PROJECT_SOURCE_DIR}/docs/example-heuristic)
+set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
+add_executable(example-heuristic EXCLUDE_FROM_ALL ${example}/main.cpp)
+target_link_libraries(example-heuristic PRIVATE fusescope_engine)
+add_test(NAME install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component library --prefix ${prefix})
+add_test(NAME example-heuristic COMMAND ${CMAKE_CTEST_COMMAND}
+  --build-and-test ${example} ${CMAKE_CURRENT_BINARY_DIR}/example --build-generator ${CMAKE_GENERATOR}
+  --build-options -DCMAKE_PREFIX_PATH=${prefix} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
+  --test-command example-heuristic ${PROJECT_SOURCE_DIR}/resources/examples/softmax.hlo)
+set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+set_tests_properties(example-heuristic PROPERTIES
+  FIXTURES_REQUIRED installed PASS_REGULAR_EXPRESSION "single-users: [1-9] kernels")

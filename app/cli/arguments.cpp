@@ -66,10 +66,12 @@ void addPipelineOptions(CLI::App& app, Options& options) {
 }
 
 std::string describeCatalogue() {
-  std::string text = "Heuristics:\n";
+  std::string text = "Targets:\n";
   const auto row = [&](const std::string& name, const std::string& summary) {
     absl::StrAppendFormat(&text, "  %-27s %s\n", name, summary);
   };
+  for (const Device& device : builtInDevices()) row(device.name, device.title);
+  text += "\nHeuristics:\n";
   for (const HeuristicInfo& heuristic : catalogue().heuristics) row(heuristic.name, heuristic.summary);
   text += "\nPasses:\n";
   for (const PassInfo& pass : catalogue().passes) row(pass.name, pass.summary);

@@ -96,8 +96,7 @@ absl::Status writeFiles(const fs::path& folder, absl::Span<const FileContent> fi
 std::string safeFileName(absl::string_view name) {
   constexpr std::size_t kLongest = 100;
   std::string safe(name.substr(0, kLongest));
-  std::ranges::replace_if(
-      safe, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
+  std::ranges::replace_if(safe, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
   // Tools would read a leading dash as an option.
   return safe.empty() || safe.front() == '-' ? "_" + safe : safe;
 }

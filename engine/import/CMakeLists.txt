@@ -1,1 +1,1 @@
-fusescope_layer(import DEPENDS trace)
+fusescope_layer(import DEPENDS system trace)

@@ -27,8 +27,10 @@ const SettingInfo* Catalogue::findSetting(absl::string_view key) const {
   return findNamed(settings, &SettingInfo::key, key);
 }
 
-const Catalogue& catalogue() {
-  static const Catalogue all = [] {
+const Catalogue& catalogue() { return openCatalogue(); }
+
+Catalogue& openCatalogue() {
+  static Catalogue all = [] {
     Catalogue entries;
     addSimplifyPasses(entries);
     addFusionPasses(entries);

@@ -47,5 +47,7 @@ struct Catalogue {
 };
 
 const Catalogue& catalogue();
+// For adding entries, before any pipeline runs.
+Catalogue& openCatalogue();
 
 }  // namespace fusescope

@@ -68,6 +68,7 @@ enum class Reason : std::uint8_t {
   ScalarInput,     // subject: the shared value
   DisjointSlices,  // subject: the shared value
   Slower,          // Has times.
+  Declined,        // In the units of a heuristic that was added through the library.
   NotAttempted,
   Forbidden,
 };

@@ -1,0 +1,1 @@
+fusescope_layer(system DEPENDS hlo)
