@@ -1,0 +1,121 @@
+#include "engine/kernel/time_model.h"
+
+#include "engine/kernel/gpu_launch.h"
+#include "tests/support/modules.h"
+#include "tests/support/suite.h"
+
+namespace fusescope {
+namespace {
+
+constexpr std::int64_t kMiB = 1 << 20;
+
+Module moduleOf(const QString& body) {
+  return testing::parseOrDie(R"(
+    sum { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }
+    steps {
+      p = f32[1024,1024] parameter(0)
+      a = f32[1023,1024] slice(p), slice={[1:1024], [0:1024]}
+      b = f32[1023,1024] slice(p), slice={[0:1023], [0:1024]}
+      c = subtract(a, b)
+    }
+    ENTRY e { x = f32[1024,1024] parameter(0) zero = f32[] constant(0) i = s32[] constant(0) )" +
+                             body.toStdString() + "}");
+}
+
+KernelEstimate estimateOf(const QString& body, const char* target) {
+  return estimateModule(moduleOf(body), *findBuiltInDevice(target)).total;
+}
+
+}  // namespace
+
+class TestTimeModel : public QObject {
+  Q_OBJECT
+ private Q_SLOTS:
+  void launchesAsXlaDoes_data();
+  void launchesAsXlaDoes();
+  void countsBytes_data();
+  void countsBytes();
+  void followsTheGpuFormula();
+  void prefersRereadingToStoring();
+  void usesMoreCoresOnlyForLargeKernels();
+  void marksUnknownWork();
+};
+
+void TestTimeModel::launchesAsXlaDoes_data() {
+  QTest::addColumn<QString>("body");
+  QTest::addColumn<int>("blocks");
+  QTest::addColumn<int>("threads");
+  QTest::newRow("a large loop is unrolled") << "r = negate(x)" << 2048 << 128;
+  QTest::newRow("a small one is not") << "r = f32[4,1024] slice(x), slice={[0:4], [0:1024]}" << 32 << 128;
+  QTest::newRow("rows") << "r = f32[1024] reduce(x, zero), dimensions={1}, to_apply=sum" << 256 << 256;
+  QTest::newRow("columns") << "r = f32[1024] reduce(x, zero), dimensions={0}, to_apply=sum" << 16 << 1024;
+  QTest::newRow("tiles") << "r = f32[1024,1024] transpose(x), dimensions={1,0}" << 1024 << 128;
+}
+
+void TestTimeModel::launchesAsXlaDoes() {
+  QFETCH(QString, body);
+  const Module module = moduleOf(body);
+  const TimeModel model(module, *findBuiltInDevice("h100"));
+  const KernelWork work = model.profile(bodyOf(module, module.entryComputation().root), false).work();
+  const LaunchSize launch = xlaLaunchSize(module, work, model.device().gpu());
+  QTEST(static_cast<int>(launch.blocks), "blocks");
+  QTEST(static_cast<int>(launch.threadsPerBlock), "threads");
+}
+
+void TestTimeModel::countsBytes_data() {
+  QTest::addColumn<QString>("body");
+  QTest::addColumn<std::int64_t>("bytes");
+  QTest::newRow("an operand in two slots") << "r = multiply(x, x)" << 8 * kMiB;
+  QTest::newRow("a slice") << "r = f32[256,1024] slice(x), slice={[0:256], [0:1024]}" << 2 * kMiB;
+  QTest::newRow("an update in place") << "u = f32[256,1024] parameter(1) r = dynamic-update-slice(x, u, i, i)"
+                                      << 2 * kMiB + 4;
+  QTest::newRow("overlapping reads") << "r = f32[1023,1024] fusion(x), kind=kLoop, calls=steps" << 8 * kMiB - 4096;
+  QTest::newRow("past 2^32") << "r = f32[4096,1024,1024] broadcast(x), dimensions={1,2}" << 4 * kMiB * 4097;
+}
+
+void TestTimeModel::countsBytes() {
+  QFETCH(QString, body);
+  QTEST(estimateOf(body, "h100").bytesMoved, "bytes");
+}
+
+// 4 MiB each way at 3,352.32 GB/s, and 79 flops per element at 2 x 1.98 GHz x 132 x 128 lanes.
+void TestTimeModel::followsTheGpuFormula() {
+  const KernelTime time = estimateOf("r = exponential(x)", "h100").time;
+  QCOMPARE(time.launch * 1e9, 1000);
+  QCOMPARE(time.read * 1e9, 1251.25);
+  QCOMPARE(time.write * 1e9, 1251.25);
+  QCOMPARE(time.compute * 1e9, 1238);
+  QCOMPARE(time.total * 1e9, 1000 + 2502.5 + 62);
+}
+
+void TestTimeModel::prefersRereadingToStoring() {
+  for (const Device& device : builtInDevices()) {
+    const double fused =
+        estimateOf("r = f32[1023,1024] fusion(x), kind=kLoop, calls=steps", device.name.c_str()).time.total;
+    const double apart = estimateOf("r = f32[1023,1024] call(x), to_apply=steps", device.name.c_str()).time.total;
+    QVERIFY2(fused < apart, device.name.c_str());
+  }
+}
+
+void TestTimeModel::usesMoreCoresOnlyForLargeKernels() {
+  const auto secondsOn = [](std::int64_t cores, const QString& body) {
+    Device device = *findBuiltInDevice("cpu");
+    std::get<CpuSpec>(device.spec).cores = cores;
+    return estimateModule(moduleOf(body), device).total.time.total;
+  };
+  QVERIFY(secondsOn(8, "r = exponential(x)") < secondsOn(1, "r = exponential(x)") / 4);
+  QCOMPARE(secondsOn(8, "r = exponential(zero)"), secondsOn(1, "r = exponential(zero)"));
+}
+
+void TestTimeModel::marksUnknownWork() {
+  QVERIFY(estimateOf("r = negate(x)", "h100").complete);
+  const KernelEstimate call = estimateOf(R"(r = f32[1024,1024] custom-call(x), custom_call_target="mine")", "h100");
+  QVERIFY(!call.complete);
+  QCOMPARE(call.bytesMoved, 8 * kMiB);
+}
+
+FUSESCOPE_SUITE(TestTimeModel);
+
+}  // namespace fusescope
+
+#include "time_model_test.moc"
