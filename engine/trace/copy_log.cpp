@@ -1,5 +1,9 @@
 #include "engine/trace/copy_log.h"
 
+#include <ranges>
+
+#include "engine/hlo/graph.h"
+
 namespace fusescope {
 namespace {
 
@@ -29,6 +33,28 @@ std::string describeSite(const Module& module, const CopyRecord& copy) {
 }
 
 }  // namespace
+
+CopyRecord::Frequency Repetition::frequency() const {
+  using enum CopyRecord::Frequency;
+  if (loop == InstrId::None) return inBranch ? InBranch : Once;
+  return inBranch ? SomeTrips : EveryTrip;
+}
+
+std::vector<Repetition> findRepetitions(const Module& module) {
+  std::vector<Repetition> repetitions(module.computationIdLimit());
+  const std::vector<CompId> computations = sequentialComputations(module);
+  for (const CompId computation : std::views::reverse(computations)) {
+    for (const InstrId id : module[computation].instructions) {
+      const Instruction& caller = module[id];
+      if (!hasTrait(caller.opcode, kControlFlow)) continue;
+      Repetition inside = repetitions[indexOf(computation)];
+      if (caller.opcode == Opcode::While) inside = {inside.loopDepth + 1, id, false};
+      if (caller.opcode == Opcode::Conditional) inside.inBranch = true;
+      for (const CompId callee : caller.callees()) repetitions[indexOf(callee)] = inside;
+    }
+  }
+  return repetitions;
+}
 
 std::string describeCause(const Module& module, const CopyRecord& copy) {
   const std::string site = describeSite(module, copy);

@@ -37,6 +37,17 @@ struct CopyLog {
   std::vector<CopyRecord> copies;
 };
 
+// How often the instructions of a computation run.
+struct Repetition {
+  int loopDepth = 0;
+  InstrId loop = InstrId::None;  // The innermost.
+  bool inBranch = false;         // Within that loop.
+
+  CopyRecord::Frequency frequency() const;
+};
+// By indexOf(CompId).
+std::vector<Repetition> findRepetitions(const Module& module);
+
 // A sentence or two.
 std::string describeCause(const Module& module, const CopyRecord& copy);
 // Such as "every trip of while.3".

@@ -31,7 +31,8 @@ std::string describeXlaRule(const KernelPartition& partition) {
   absl::string_view model;
   switch (target.basis) {
     case XlaTaskTarget::Basis::Given:
-      return "The module came with these partitions.";
+      return partition.xla.cuts.empty() ? "The module came with no partitions for it."
+                                        : "The module came with these partitions.";
     case XlaTaskTarget::Basis::OwnThreads:
       return "It is left to a library, which has threads of its own.";
     case XlaTaskTarget::Basis::SpecialLoop:

@@ -12,31 +12,6 @@
 namespace fusescope {
 namespace {
 
-// How often the instructions of a computation run.
-struct Setting {
-  int loopDepth = 0;
-  InstrId loop = InstrId::None;
-  bool inBranch = false;  // Within that loop.
-};
-
-std::vector<Setting> findSettings(const Module& module, const Aliasing& aliasing) {
-  std::vector<Setting> settings(module.computationIdLimit());
-  for (auto id = aliasing.computations().rbegin(); id != aliasing.computations().rend(); ++id) {
-    if (aliasing.caller(*id) == InstrId::None) continue;
-    const Instruction& caller = module[aliasing.caller(*id)];
-    Setting& setting = settings[indexOf(*id)] = settings[indexOf(caller.parent)];
-    if (caller.opcode == Opcode::While) setting = {setting.loopDepth + 1, caller.id, false};
-    if (caller.opcode == Opcode::Conditional) setting.inBranch = true;
-  }
-  return settings;
-}
-
-CopyRecord::Frequency frequencyIn(const Setting& setting) {
-  using enum CopyRecord::Frequency;
-  if (setting.loop == InstrId::None) return setting.inBranch ? InBranch : Once;
-  return setting.inBranch ? SomeTrips : EveryTrip;
-}
-
 CopyRecord::Site siteOf(Tie::Kind kind) {
   switch (kind) {
     case Tie::Kind::InPlace:
@@ -60,7 +35,7 @@ class CopyInserter {
         log_(log),
         module_(edit.settled()),
         aliasing_(module_),
-        settings_(findSettings(module_, aliasing_)),
+        repetitions_(findRepetitions(module_)),
         orders_(module_.header.isScheduled ? listedOrders(module_, aliasing_) : readersFirstOrders(module_, aliasing_)),
         liveness_(module_, aliasing_, orders_),
         sets_(aliasing_, liveness_),
@@ -74,8 +49,8 @@ class CopyInserter {
     leaves_.finish();
     for (CopyRecord& record : log_.copies) {
       const CompId computation = edit_[record.copy].parent;
-      record.loop = settings_[indexOf(computation)].loop;
-      record.frequency = frequencyIn(settings_[indexOf(computation)]);
+      record.loop = repetitions_[indexOf(computation)].loop;
+      record.frequency = repetitions_[indexOf(computation)].frequency();
       // A root that was rebuilt is the one instruction that the records name and the pass removes.
       for (InstrId* id : {&record.owner, &record.kept, &record.reader, &record.writer}) {
         if (*id == InstrId::None || edit_.contains(*id)) continue;
@@ -102,8 +77,8 @@ class CopyInserter {
     std::vector<const Tie*> ties;
     for (const Tie& tie : aliasing_.ties()) ties.push_back(&tie);
     std::ranges::stable_sort(ties, std::greater(), [&](const Tie* tie) {
-      const Setting& setting = settings_[indexOf(tie->computation)];
-      return std::pair(setting.loopDepth, !setting.inBranch);
+      const Repetition& repetition = repetitions_[indexOf(tie->computation)];
+      return std::pair(repetition.loopDepth, !repetition.inBranch);
     });
     std::map<LeafEditor::Place, std::vector<NeededCopy>> needed;
     for (const Tie* tie : ties) {
@@ -207,7 +182,7 @@ class CopyInserter {
   CopyLog& log_;
   const Module module_;
   const Aliasing aliasing_;
-  const std::vector<Setting> settings_;
+  const std::vector<Repetition> repetitions_;
   const Orders orders_;
   const Liveness liveness_;
   StorageSets sets_;

@@ -47,9 +47,10 @@ Outlined outline(Editor& edit, Instruction kernel) {
   return {replacement, root};
 }
 
-TaskSplit ownSplit(const Module& module, Instruction kernel, std::int64_t cores) {
+KernelPartition givenPartition(const Module& module, Instruction kernel, std::int64_t cores) {
+  TaskSplit given = xlaPartition(kernel).value_or(TaskSplit{.dims = partitionedShape(kernel).dims});
   kernel.attributes.erase(Attr::BackendConfig);
-  return splitKernel(module, kernel, cores);
+  return {kernel.id, {XlaTaskTarget::Basis::Given}, std::move(given), splitKernel(module, kernel, cores), true};
 }
 
 }  // namespace
@@ -64,8 +65,8 @@ absl::StatusOr<PartitionLog> assignParallelTasks(Editor& edit, const XlaTaskOpti
     if (edit.cancelled()) return absl::CancelledError();
     const Instruction& kernel = module[id];
     KernelPartition& partition = log.kernels.emplace_back(KernelPartition{.kernel = id});
-    if (const std::optional<TaskSplit> given = xlaPartition(kernel)) {
-      partition = {id, {XlaTaskTarget::Basis::Given}, *given, ownSplit(module, kernel, options.cpuCount), true};
+    if (xlaPartition(kernel)) {
+      partition = givenPartition(module, kernel, options.cpuCount);
       continue;
     }
     partition.own = splitKernel(module, kernel, options.cpuCount);
@@ -91,6 +92,12 @@ absl::StatusOr<PartitionLog> assignParallelTasks(Editor& edit, const XlaTaskOpti
     for (InstrId& id : order) id = replacements.contains(id) ? replacements.at(id) : id;
     edit.setOrder(computation, std::move(order));
   }
+  return log;
+}
+
+PartitionLog readPartitions(const Module& module, std::int64_t cores) {
+  PartitionLog log{.cores = cores};
+  for (const InstrId id : listKernels(module)) log.kernels.push_back(givenPartition(module, module[id], cores));
   return log;
 }
 

@@ -14,4 +14,7 @@ enum class Partitioning : std::uint8_t {
 absl::StatusOr<PartitionLog> assignParallelTasks(Editor& edit, const XlaTaskOptions& options,
                                                  Partitioning partitioning);
 
+// For a module that XLA compiled: the partitions that it carries, beside what our rule would do.
+PartitionLog readPartitions(const Module& module, std::int64_t cores);
+
 }  // namespace fusescope
