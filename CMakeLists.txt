@@ -73,6 +73,7 @@ function(fusescope_layer name)
 endfunction()
 
 add_subdirectory(engine)
+add_subdirectory(views)
 add_subdirectory(app)
 
 include(GNUInstallDirs)

@@ -1,1 +1,3 @@
 add_subdirectory(cli)
+add_subdirectory(worker)
+add_subdirectory(gui)

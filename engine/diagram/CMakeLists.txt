@@ -1,1 +1,2 @@
-fusescope_layer(diagram DEPENDS trace)
+pkg_check_modules(GRAPHVIZ REQUIRED IMPORTED_TARGET GLOBAL libgvc libcgraph)
+fusescope_layer(diagram DEPENDS trace USES PkgConfig::GRAPHVIZ)

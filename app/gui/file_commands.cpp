@@ -1,0 +1,118 @@
+// Opening by dialog, drop and paste, recent files, and reloading.
+
+#include <QClipboard>
+#include <QFileDialog>
+#include <QFileSystemWatcher>
+#include <QGuiApplication>
+#include <QMenu>
+#include <QMimeData>
+#include <QSettings>
+#include <QToolBar>
+
+#include "app/gui/banner.h"
+#include "app/gui/features.h"
+#include "app/gui/main_window.h"
+#include "app/gui/welcome_page.h"
+#include "views/core/theme.h"
+
+namespace fusescope {
+namespace {
+
+using Menu = MainWindow::Menu;
+using Needs = MainWindow::Needs;
+
+constexpr int kRecentFiles = 10;
+
+QStringList recentFiles() { return QSettings().value("recentFiles").toStringList(); }
+
+void chooseAndOpen(MainWindow& window, QFileDialog::FileMode mode) {
+  auto* dialog = new QFileDialog(&window, mode == QFileDialog::Directory ? "Open a Dump Folder" : "Open",
+                                 QFileInfo(recentFiles().value(0)).path());
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setFileMode(mode);
+  QObject::connect(dialog, &QFileDialog::fileSelected, &window,
+                   [&window](const QString& path) { window.session().open({path}); });
+  dialog->open();
+}
+
+void addRecentFiles(MainWindow& window) {
+  QMenu* menu = window.menu(Menu::File).addMenu("Open &Recent");
+  const auto fill = [&window, menu] {
+    menu->clear();
+    for (const QString& path : recentFiles()) {
+      menu->addAction(QString(path).replace('&', "&&"), &window, [&window, path] { window.session().open({path}); });
+    }
+    menu->setEnabled(!menu->isEmpty());
+  };
+  fill();
+  QObject::connect(&window.session(), &Session::opened, menu, [&window, fill] {
+    if (!window.session().origin().isFile() || !window.remembers()) return;
+    QStringList files = QStringList(QFileInfo(window.session().origin().name).absoluteFilePath()) + recentFiles();
+    files.removeDuplicates();
+    QSettings().setValue("recentFiles", files.mid(0, kRecentFiles));
+    fill();
+  });
+}
+
+void addReload(MainWindow& window) {
+  Session* session = &window.session();
+  QAction* reload =
+      window.addCommand(Menu::File, "Re&load", Qt::Key_F5, [session] { session->reload(); }, Needs::Nothing);
+  reload->setEnabled(false);
+  auto* watcher = new QFileSystemWatcher(&window);
+  QObject::connect(session, &Session::opened, watcher, [=] {
+    for (const QString& path : watcher->files() + watcher->directories()) watcher->removePath(path);
+    if (session->origin().isFile()) watcher->addPath(session->origin().name);
+    reload->setEnabled(session->origin().isFile());
+  });
+  const auto offer = [&window, reload](const QString& path) {
+    window.banner().showNotice(QFileInfo(path).fileName() + " has changed on disk.", {},
+                               {"Reload", [reload] { reload->trigger(); }});
+  };
+  QObject::connect(watcher, &QFileSystemWatcher::fileChanged, &window, offer);
+  QObject::connect(watcher, &QFileSystemWatcher::directoryChanged, &window, offer);
+}
+
+}  // namespace
+
+void openMimeData(MainWindow& window, const QMimeData& data, const QString& name) {
+  const QUrl url = data.urls().value(0);
+  const QString text = data.text();
+  if (url.isLocalFile()) {
+    window.session().open({url.toLocalFile()});
+  } else if (text.trimmed().isEmpty()) {
+    window.banner().showError("There is no text or file to open.", {});
+  } else if (const QFileInfo path(text.trimmed()); path.isAbsolute() && path.exists()) {
+    window.session().open({path.filePath()});
+  } else {
+    window.session().open({.name = name, .text = text.toStdString()});
+  }
+}
+
+void addFileCommands(MainWindow& window) {
+  QAction* open = window.addCommand(
+      Menu::File, "&Open…", QKeySequence::Open, [&window] { chooseAndOpen(window, QFileDialog::ExistingFile); },
+      Needs::Nothing);
+  open->setIcon(lineIcon("open"));
+  open->setIconText("Open");
+  window.toolBar().addAction(open);
+  window.addCommand(
+      Menu::File, "Open &Dump Folder…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
+      [&window] { chooseAndOpen(window, QFileDialog::Directory); }, Needs::Nothing);
+  addRecentFiles(window);
+  QMenu* examples = window.menu(Menu::File).addMenu("Open &Example");
+  for (const Example& example : bundledExamples()) {
+    examples->addAction(example.title, &window, [&window, example] { openExample(window, example); });
+  }
+  addReload(window);
+  window.addCommand(
+      Menu::Edit, "&Paste HLO", QKeySequence::Paste,
+      [&window] {
+        const QMimeData* data = QGuiApplication::clipboard()->mimeData();
+        const QMimeData nothing;
+        openMimeData(window, data == nullptr ? nothing : *data, "pasted text");
+      },
+      Needs::Nothing);
+}
+
+}  // namespace fusescope

@@ -1,0 +1,63 @@
+#include <QApplication>
+#include <QMenu>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QPointer>
+#include <QRegularExpression>
+
+#include "app/gui/features.h"
+#include "app/gui/main_window.h"
+#include "app/gui/picker.h"
+
+namespace fusescope {
+namespace {
+
+struct Command {
+  QPointer<QAction> action;
+  QString title, menu, keys;
+};
+
+void collect(const QList<QAction*>& actions, const QString& path, std::vector<Command>& commands) {
+  for (QAction* action : actions) {
+    if (action->isSeparator() || !action->isEnabled() || !action->isVisible()) continue;
+    const QString title = action->text().replace(QRegularExpression("&(.)"), "\\1");
+    if (const QMenu* menu = QMenu::menuInAction(action)) {
+      collect(menu->actions(), path.isEmpty() ? title : path + " › " + title, commands);
+    } else {
+      commands.push_back({action, title, path, action->shortcut().toString(QKeySequence::NativeText)});
+    }
+  }
+}
+
+void showCommandPalette(MainWindow& window) {
+  const auto commands = std::make_shared<std::vector<Command>>();
+  collect(window.menuBar()->actions(), {}, *commands);
+  showPicker({.title = "Commands",
+              .count = static_cast<int>(commands->size()),
+              .columns = {{"Command", [=](int row) { return (*commands)[row].title; }},
+                          {"Menu", [=](int row) { return (*commands)[row].menu; }, {}, 20},
+                          {"Keys", [=](int row) { return (*commands)[row].keys; }, {}, 13}},
+              .picked =
+                  [=](int row) {
+                    if ((*commands)[row].action) (*commands)[row].action->trigger();
+                  }},
+             &window);
+}
+
+}  // namespace
+
+void addHelp(MainWindow& window) {
+  const auto add = [&](const QString& text, const QKeySequence& keys, std::function<void()> effect) {
+    window.addCommand(MainWindow::Menu::Help, text, keys, std::move(effect), MainWindow::Needs::Nothing);
+  };
+  add("&Command Palette…", Qt::CTRL | Qt::SHIFT | Qt::Key_P, [&window] { showCommandPalette(window); });
+  add("&Welcome Page", Qt::Key_F1, [&window] { window.toggleWelcome(); });
+  add("&About Fusescope", {}, [&window] {
+    QMessageBox::about(&window, "About Fusescope",
+                       "Fusescope " + QApplication::applicationVersion() +
+                           "\n\nExplains, changes and runs XLA programs. Its passes are its own: a figure is XLA's "
+                           "only where it says so.");
+  });
+}
+
+}  // namespace fusescope

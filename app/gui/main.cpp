@@ -1,0 +1,94 @@
+#include <QApplication>
+#include <QSettings>
+#include <QTimer>
+#include <clocale>
+#include <cstdlib>
+#include <iostream>
+
+#include "app/gui/arguments.h"
+#include "app/gui/child_process.h"
+#include "app/gui/features.h"
+#include "app/gui/main_window.h"
+#include "views/graph/graph_view.h"
+
+namespace fusescope {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisuse = 2;
+
+int complain(const QString& message, int status) {
+  std::cerr << "fusescope: error: " << message.toStdString() << '\n';
+  return status;
+}
+
+// Without a display, so that --help and --version need none.
+absl::StatusOr<Launch> readCommandLine(int argc, char** argv) {
+  const QCoreApplication application(argc, argv);
+  return parseArguments(QCoreApplication::arguments());
+}
+
+void saveWhenComplete(MainWindow& window, const QString& path) {
+  const auto status = std::make_shared<int>(0);
+  QObject::connect(&window.session(), &Session::failed, &window,
+                   [status](const QString& summary, const QString& details) {
+                     *status = complain((summary + '\n' + details).trimmed(), kFailed);
+                   });
+  auto* timer = new QTimer(&window);
+  // A result may start an animation or more work, so the window must be at rest twice running.
+  QObject::connect(timer, &QTimer::timeout, &window, [&window, path, status, calm = 0]() mutable {
+    calm = window.session().isIdle() && !window.graph().panes().isMoving() ? calm + 1 : 0;
+    if (calm == 2) QApplication::exit(window.grab().save(path) ? *status : complain("cannot write " + path, kFailed));
+  });
+  timer->start(40);
+}
+
+int showWindow(const Launch& launch) {
+  const bool interactive = launch.screenshot.isEmpty();
+  applyNamedTheme(launch.theme.isEmpty() && !interactive ? "light" : launch.theme);
+  QApplication::setWindowIcon(QIcon(":/icons/fusescope.svg"));
+  MainWindow window(childLayouter(companionProgram("fusescope-layout")));
+  if (!launch.view.isEmpty() && !window.viewNames().contains(launch.view)) {
+    return complain("there is no view '" + launch.view + "'; choose from " + window.viewNames().join(", "), kMisuse);
+  }
+  if (!launch.colour.isEmpty() && !window.graph().colourBy(launch.colour)) {
+    return complain(
+        "there is no colour scheme '" + launch.colour + "'; choose from " + window.graph().colourSchemes().join(", "),
+        kMisuse);
+  }
+  interactive ? window.rememberLayout() : saveWhenComplete(window, launch.screenshot);
+  if (launch.size.isValid()) window.resize(launch.size);
+  QObject::connect(
+      &window.session(), &Session::opened, &window, [&] { window.showView(launch.view); }, Qt::SingleShotConnection);
+  window.session().setOptions(launch.options);
+  if (!launch.file.isEmpty()) window.session().open({launch.file}, launch.bookmark);
+  window.show();
+  // Waiting for a pass that cannot be interrupted, and freeing a large trace, would only keep the user waiting.
+  const int status = QApplication::exec();
+  QSettings().sync();
+  std::quick_exit(status);
+}
+
+}  // namespace
+}  // namespace fusescope
+
+int main(int argc, char** argv) {
+  using namespace fusescope;
+  QCoreApplication::setOrganizationName("fusescope");
+  QCoreApplication::setApplicationName("fusescope");
+  QCoreApplication::setApplicationVersion(FUSESCOPE_VERSION);
+  const absl::StatusOr<Launch> launch = readCommandLine(argc, argv);
+  if (!launch.ok()) return complain(QString::fromStdString(std::string(launch.status().message())), kMisuse);
+  if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") &&
+      qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) {
+    if (launch->screenshot.isEmpty())
+      return complain("there is no display; --screenshot and fusescope-cli need none", kFailed);
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+  }
+  int programOnly = 1;
+  const QApplication application(programOnly, argv);
+  // Qt adopts the user's locale, in which the C library would print and read 0,5 for 0.5.
+  std::setlocale(LC_NUMERIC, "C");
+  QApplication::setDesktopFileName("fusescope");
+  return showWindow(*launch);
+}

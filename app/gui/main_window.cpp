@@ -1,0 +1,203 @@
+#include "app/gui/main_window.h"
+
+#include <QDockWidget>
+#include <QDropEvent>
+#include <QFileInfo>
+#include <QMenuBar>
+#include <QMimeData>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QTabWidget>
+#include <QToolBar>
+#include <QVBoxLayout>
+
+#include "app/gui/banner.h"
+#include "app/gui/features.h"
+#include "app/gui/welcome_page.h"
+#include "views/core/format.h"
+#include "views/graph/graph_view.h"
+#include "views/inspector/inspector.h"
+#include "views/timeline/timeline.h"
+
+namespace fusescope {
+
+MainWindow::MainWindow(Layouter layouter)
+    : session_(new Session(std::move(layouter))),
+      banner_(new Banner),
+      pages_(new QStackedWidget),
+      views_(new QTabWidget),
+      toolBar_(addToolBar("Tool Bar")),
+      graph_(new GraphView(*session_)),
+      timeline_(new Timeline(*session_)),
+      inspector_(new Inspector(*session_)) {
+  setWindowTitle("Fusescope");
+  setAcceptDrops(true);
+  setContextMenuPolicy(Qt::NoContextMenu);
+  setDockOptions(AllowTabbedDocks | AllowNestedDocks);
+  setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
+  setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
+  toolBar_->setObjectName("toolBar");
+  toolBar_->setMovable(false);
+  toolBar_->setIconSize({16, 16});
+  toolBar_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  views_->setObjectName("views");
+  pages_->addWidget(makeWelcomePage(*this));
+  pages_->addWidget(views_);
+  setCentralWidget(new QWidget);
+  auto* column = new QVBoxLayout(centralWidget());
+  column->setContentsMargins({});
+  column->setSpacing(0);
+  column->addWidget(banner_);
+  column->addWidget(pages_, 1);
+
+  connect(session_, &Context::viewRequested, this, &MainWindow::showView);
+  connect(session_, &Session::failed, banner_, &Banner::showError);
+  connect(session_, &Session::opened, this, [this] {
+    banner_->clear();
+    setWindowTitle(QFileInfo(session_->origin().name).fileName().replace("[*]", "[*][*]") + " – Fusescope");
+    for (QAction* action : moduleActions_) action->setEnabled(true);
+    showModule();
+  });
+  addMenus();
+  addView("graph", "Graph", graph_);
+  QDockWidget* left = addDock("timeline", "Timeline", timeline_, Qt::LeftDockWidgetArea);
+  QDockWidget* right = addDock("inspector", "Inspector", inspector_, Qt::RightDockWidgetArea);
+  addFeatures(*this);
+
+  resize(1440, 880);
+  const int letter = fontMetrics().horizontalAdvance('0');
+  resizeDocks({left, right}, {33 * letter, 38 * letter}, Qt::Horizontal);
+  defaultLayout_ = saveState();
+  showWelcome();
+}
+
+MainWindow::~MainWindow() {
+  // Children hold jobs of the session, so it must be the last of them to be deleted.
+  session_->disconnect();
+  session_->setParent(this);
+}
+
+void MainWindow::addMenus() {
+  const std::array<QString, 7> titles{"&File", "&Edit", "&View", "G&raph", "&Go", "&Pipeline", "&Help"};
+  for (std::size_t index = 0; index < menus_.size(); ++index) menus_[index] = menuBar()->addMenu(titles[index]);
+  afterViews_ = menu(Menu::View).addSeparator();
+  afterDocks_ = menu(Menu::View).addSeparator();
+}
+
+void MainWindow::addView(const QString& name, const QString& title, QWidget* view) {
+  view->setObjectName(name);
+  views_->addTab(view, title);
+  auto* action = new QAction(title, this);
+  if (views_->count() <= 9) action->setShortcut(QKeySequence("Ctrl+" + QString::number(views_->count())));
+  connect(action, &QAction::triggered, this, [this, name] { showView(name); });
+  menu(Menu::View).insertAction(afterViews_, action);
+  needsModule(action);
+}
+
+QDockWidget* MainWindow::addDock(const QString& name, const QString& title, QWidget* panel, Qt::DockWidgetArea area,
+                                 const QKeySequence& keys) {
+  auto* dock = new QDockWidget(title, this);
+  dock->setObjectName(name);
+  dock->setWidget(panel);
+  dock->setFeatures(QDockWidget::DockWidgetClosable | QDockWidget::DockWidgetMovable);
+  addDockWidget(area, dock);
+  if (area == Qt::BottomDockWidgetArea) {
+    const auto first = std::ranges::find(docks_, area, [this](QDockWidget* each) { return dockWidgetArea(each); });
+    if (first != docks_.end()) tabifyDockWidget(*first, dock);
+    dock->hide();
+  }
+  docks_.push_back(dock);
+  QAction* toggle = dock->toggleViewAction();
+  toggle->setShortcut(keys);
+  connect(toggle, &QAction::triggered, this, [this, name](bool shown) {
+    if (shown) showView(name);
+  });
+  menu(Menu::View).insertAction(afterDocks_, toggle);
+  needsModule(toggle);
+  return dock;
+}
+
+QAction* MainWindow::addCommand(Menu which, const QString& text, const QKeySequence& keys, std::function<void()> effect,
+                                Needs needs) {
+  QAction* action = menu(which).addAction(text, keys, this, std::move(effect));
+  if (!keys.isEmpty()) action->setToolTip(action->toolTip() + " (" + keys.toString(QKeySequence::NativeText) + ")");
+  if (needs == Needs::Module) needsModule(action);
+  return action;
+}
+
+void MainWindow::needsModule(QAction* action) {
+  action->setEnabled(session_->state().isOpen());
+  moduleActions_.push_back(action);
+}
+
+bool MainWindow::showView(const QString& name) {
+  if (!viewNames().contains(name)) return false;
+  if (session_->state().isOpen()) showModule();
+  if (const auto dock = std::ranges::find(docks_, name, &QObject::objectName); dock != docks_.end()) {
+    (*dock)->show();
+    (*dock)->raise();
+    return true;
+  }
+  for (int tab = 0; tab < views_->count(); ++tab) {
+    if (views_->widget(tab)->objectName() == name) views_->setCurrentIndex(tab);
+  }
+  return true;
+}
+
+QStringList MainWindow::viewNames() const {
+  QStringList names;
+  for (int tab = 0; tab < views_->count(); ++tab) names << views_->widget(tab)->objectName();
+  for (const QDockWidget* dock : docks_) names << dock->objectName();
+  return names;
+}
+
+void MainWindow::toggleWelcome() {
+  pages_->currentWidget() != views_ && session_->state().isOpen() ? showModule() : showWelcome();
+}
+
+void MainWindow::showWelcome() {
+  if (moduleLayout_.isEmpty()) moduleLayout_ = saveState();
+  for (QDockWidget* dock : docks_) dock->hide();
+  pages_->setCurrentIndex(0);
+}
+
+void MainWindow::showModule() {
+  if (moduleLayout_.isEmpty()) return;
+  pages_->setCurrentWidget(views_);
+  restoreState(std::exchange(moduleLayout_, {}));
+  timeline_->setFocus();
+}
+
+void MainWindow::rememberLayout() {
+  remembers_ = true;
+  const QSettings settings;
+  restoreGeometry(settings.value("window/geometry").toByteArray());
+  moduleLayout_ = settings.value("window/docks", moduleLayout_).toByteArray();
+}
+
+void MainWindow::resetLayout() {
+  showModule();
+  restoreState(defaultLayout_);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+  if (remembers_) {
+    QSettings settings;
+    settings.setValue("window/geometry", saveGeometry());
+    settings.setValue("window/docks", moduleLayout_.isEmpty() ? saveState() : moduleLayout_);
+  }
+  QMainWindow::closeEvent(event);
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (event->mimeData()->hasUrls() || event->mimeData()->hasText()) event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  openMimeData(*this, *event->mimeData(), "dropped text");
+  // Accepting a move would have the sender delete what it gave.
+  event->setDropAction(Qt::CopyAction);
+  event->accept();
+}
+
+}  // namespace fusescope

@@ -1,0 +1,186 @@
+// Runs the module in a fusescope-cli child, so that generated code which crashes or never ends costs only that.
+
+#include <QComboBox>
+#include <QFileDialog>
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <QLabel>
+#include <QMenu>
+#include <QSpinBox>
+#include <QToolBar>
+#include <QVBoxLayout>
+
+#include "app/gui/arguments.h"
+#include "app/gui/child_process.h"
+#include "app/gui/features.h"
+#include "app/gui/main_window.h"
+#include "engine/hlo/printer.h"
+#include "engine/pipeline/execute.h"
+#include "views/core/format.h"
+#include "views/core/table.h"
+#include "views/core/theme.h"
+#include "views/core/view.h"
+
+namespace fusescope {
+namespace {
+
+constexpr auto kInvitation = "Run compiles the module with the current options and times it on this machine.";
+
+absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& arguments, std::stop_token stop) {
+  const Child child{companionProgram("fusescope-cli"), QStringList{"run", "-", "--json"} + arguments,
+                    QByteArray::fromStdString(printModule(module, {.metadata = false}))};
+  ASSIGN_OR_RETURN(const QByteArray answer, runChild(child, stop));
+  const QJsonObject report = QJsonDocument::fromJson(answer).object();
+  if (!report.contains("run_seconds")) return absl::InternalError("fusescope-cli gave no report");
+  return report;
+}
+
+// The child read text that the user never saw, so its line numbers would mislead.
+QString withoutPosition(const QString& error) {
+  return error.startsWith("<stdin>") ? error.section('\n', 0, 0).section("error: ", 1) : error;
+}
+
+class RunPanel : public View {
+ public:
+  explicit RunPanel(Session& session)
+      : View(session),
+        session_(session),
+        backend_(new QComboBox),
+        inputs_(new QComboBox),
+        seed_(new QSpinBox),
+        repeats_(new QSpinBox),
+        summary_(fillingLabel("pane")),
+        outputs_(new Table),
+        job_(session) {
+    for (const std::string& name : backendNames()) backend_->addItem(qs(name));
+    inputs_->addItems({"Random", "Folder of .npy files…"});
+    inputs_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    inputs_->setMinimumContentsLength(8);
+    inputs_->setToolTip("A folder holds arg0.npy, arg1.npy, …, one for each array of the parameters.");
+    seed_->setRange(0, 9999);
+    repeats_->setRange(1, 9999);
+    repeats_->setValue(5);
+    QToolBar* bar = addToolBar();
+    const auto add = [&](const QString& name, QWidget* control) {
+      control->setObjectName("run" + QString(name).remove(' '));
+      control->setAccessibleName(name);
+      bar->addWidget(plainLabel(' ' + name, "faint"));
+      bar->addWidget(control);
+    };
+    add("Back end", backend_);
+    add("Inputs", inputs_);
+    add("Seed", seed_);
+    add("Runs", repeats_);
+    summary_->setObjectName("runSummary");
+    summary_->setWordWrap(true);
+    summary_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    outputs_->setObjectName("runOutputs");
+    outputs_->setAccessibleName("Outputs");
+    column()->addWidget(summary_);
+    column()->addWidget(outputs_, 1);
+    say(kInvitation);
+    connect(inputs_, &QComboBox::activated, this, [this](int index) {
+      if (index == 1) chooseInputs();
+    });
+    connect(inputs_, &QComboBox::currentIndexChanged, this, [this](int index) { seed_->setEnabled(index == 0); });
+    connect(&session, &Session::opened, this, [this] {
+      job_.stop();
+      say(kInvitation);
+    });
+    job_.onCancelled = [this] { say("The run was cancelled."); };
+  }
+
+  void run() {
+    const bool seeded = inputs_->currentIndex() == 0;
+    const QStringList pipeline = argumentsFor(session_.options());
+    const QStringList arguments =
+        pipeline + QStringList{"--backend=" + backend_->currentText(), "--repeat=" + QString::number(repeats_->value()),
+                               seeded ? "--seed=" + QString::number(seed_->value())
+                                      : "--inputs=" + inputs_->currentData().toString()};
+    say("Compiling and running…");
+    job_.start([module = state().trace.input(),
+                arguments](std::stop_token stop) { return runInChild(module, arguments, stop); },
+               [this, pipeline, repeats = repeats_->value()](const absl::StatusOr<QJsonObject>& report) {
+                 report.ok() ? present(*report, repeats, pipeline)
+                             : say("It did not run: " + withoutPosition(qs(report.status().message())));
+               });
+    job_.announce({"Running on " + backend_->currentText()});
+  }
+
+  QSize sizeHint() const override { return {600, 170}; }
+
+ protected:
+  void refresh(Changes /*changes*/) override {}
+
+ private:
+  void chooseInputs() {
+    inputs_->setCurrentIndex(inputs_->count() > 2 ? 2 : 0);
+    auto* dialog = new QFileDialog(this, "Inputs: a Folder with arg0.npy, arg1.npy, …");
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(QFileDialog::Directory);
+    connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& folder) {
+      inputs_->removeItem(2);
+      inputs_->addItem(QFileInfo(folder).fileName(), folder);
+      inputs_->setCurrentIndex(2);
+    });
+    dialog->open();
+  }
+
+  void say(const QString& text) {
+    summary_->setText(text);
+    outputs_->setRows(0, {});
+  }
+
+  void present(const QJsonObject& report, int repeats, const QStringList& pipeline) {
+    const QString backend = report["backend"].toString();
+    QString text = backend == "gpu-sim"
+                       ? "Simulated, which checks values and says nothing of a GPU's time"
+                       : QString("Measured %1 on %2 (median of %3)")
+                             .arg(secondsText(report["run_seconds"].toDouble()), backend, countText(repeats, "run"));
+    text += ". Compiled in " + secondsText(report["compile_seconds"].toDouble()) + " with " + pipeline.join(' ') + '.';
+    if (const qint64 interpreted = report["interpreted_ops"].toInteger(); interpreted > 0 && backend != "interpreter") {
+      text += ' ' + countText(interpreted, "instruction") + " fell back to the interpreter.";
+    }
+    summary_->setText(text);
+    const QJsonArray outputs = report["outputs"].toArray();
+    const auto field = [outputs](const char* key) {
+      return [outputs, key](int row) { return outputs[row][key].toVariant().toString(); };
+    };
+    const auto values = [outputs](int row) {
+      const QStringList preview = outputs[row]["preview"].toVariant().toStringList();
+      return preview.join(", ") + (outputs[row]["elements"].toInteger() > preview.size() ? ", …" : "");
+    };
+    outputs_->setRows(static_cast<int>(outputs.size()), {{"Output", field("name"), {}, 7},
+                                                         {"Shape", field("shape"), {}, 17},
+                                                         {"Min", field("min"), {}, 13},
+                                                         {"Max", field("max"), {}, 13},
+                                                         {"NaNs", field("nan_count"), {}, 6},
+                                                         {"Values", values}});
+  }
+
+  Session& session_;
+  QComboBox* backend_;
+  QComboBox* inputs_;
+  QSpinBox* seed_;
+  QSpinBox* repeats_;
+  QLabel* summary_;
+  Table* outputs_;
+  Job job_;
+};
+
+}  // namespace
+
+void addRunPanel(MainWindow& window) {
+  auto* panel = new RunPanel(window.session());
+  window.addDock("run", "Run results", panel, Qt::BottomDockWidgetArea);
+  window.menu(MainWindow::Menu::Pipeline).addSeparator();
+  QAction* run = window.addCommand(MainWindow::Menu::Pipeline, "&Run", Qt::CTRL | Qt::Key_R, [&window, panel] {
+    window.showView("run");
+    panel->run();
+  });
+  run->setIcon(lineIcon("play"));
+  window.toolBar().addAction(run);
+}
+
+}  // namespace fusescope

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "engine/trace/trace.h"
+
+namespace fusescope {
+
+// Which fusion holds each instruction of a module.
+class FusionOwners {
+ public:
+  explicit FusionOwners(const Module& module);
+  // The fusion whose body this is, or None.
+  InstrId fusionOf(CompId body) const { return callers_[indexOf(body)]; }
+  // The outermost fusion around the instruction, or the instruction itself.
+  InstrId outermost(const Module& module, InstrId id) const;
+
+ private:
+  std::vector<InstrId> callers_;
+};
+
+// For instructions outside any fusion before a step, the fusions that the step put them in: several for a producer
+// that was duplicated. Empty unless the step formed or grew a fusion.
+using Destinations = std::map<InstrId, std::vector<InstrId>>;
+Destinations fusionDestinations(const Module& before, const Step& step);
+
+struct DiagramOptions {
+  bool stubs = true;
+  bool unfoldAll = false;
+  std::set<InstrId> toggled;  // Fusions that do the opposite of `unfoldAll`.
+  std::set<InstrId> pinned;   // Never stubs.
+  // With a radius, only what lies within that many edges of the focus is drawn. Past `boxLimit` boxes, only the part
+  // of the computation around the focus is.
+  InstrId focus = InstrId::None;
+  int radius = 0;
+  int boxLimit = 4000;
+
+  bool unfolds(InstrId fusion) const { return unfoldAll != toggled.contains(fusion); }
+};
+
+// What to draw of one computation, in the order that layOut() wants.
+struct Diagram {
+  struct Node {
+    InstrId id = InstrId::None;
+    int group = -1;
+    // Operands and users that have no edge to this node, and are named on it instead.
+    std::vector<InstrId> operandStubs, userStubs;
+  };
+  struct Edge {
+    int from = 0, to = 0;
+    std::int64_t bytes = 0;
+  };
+  struct Group {
+    InstrId fusion = InstrId::None;
+    bool planned = false;  // The fusion is in the next snapshot; otherwise it is in this one, unfolded.
+  };
+
+  std::vector<Node> nodes;
+  std::vector<Edge> edges;
+  std::vector<Group> groups;
+
+  // The whole computation has `total` boxes. If `nodes` is a run of them, these are its neighbours, or None.
+  int total = 0, first = 0;
+  InstrId previous = InstrId::None, next = InstrId::None;
+};
+
+// Instructions with a destination are outlined as the fusion that they will join.
+Diagram drawComputation(const Module& module, CompId computation, const DiagramOptions& options = {},
+                        const Destinations& destinations = {});
+
+}  // namespace fusescope

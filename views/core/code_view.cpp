@@ -1,0 +1,210 @@
+#include "views/core/code_view.h"
+
+#include <QAction>
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QMouseEvent>
+#include <QPainter>
+#include <QScrollBar>
+#include <algorithm>
+#include <array>
+
+#include "views/core/theme.h"
+
+namespace fusescope {
+namespace {
+
+constexpr int kIndent = 6;
+
+QColor colourOf(const Theme& theme, Token::Kind kind) {
+  const std::array<QColor, 7> colours{theme.text,
+                                      theme.text,
+                                      theme.accent,
+                                      theme.ink(theme.category(2)),
+                                      theme.ink(theme.category(5)),
+                                      theme.ink(theme.category(3)),
+                                      theme.faint};
+  return colours[static_cast<int>(kind)];
+}
+
+}  // namespace
+
+CodeView::CodeView(QWidget* parent)
+    : QAbstractScrollArea(parent),
+      characterWidth_(QFontMetricsF(codeFont()).horizontalAdvance('0')),
+      rowHeight_(QFontMetrics(codeFont()).height() + 3) {
+  setFrameShape(QFrame::NoFrame);
+  viewport()->setCursor(Qt::IBeamCursor);
+  setContextMenuPolicy(Qt::ActionsContextMenu);
+  addAction("&Copy", QKeySequence::Copy, this, [this] { QGuiApplication::clipboard()->setText(selectedText()); });
+  addAction("Select &All", QKeySequence::SelectAll, this, [this] { selectAll(); });
+  addAction("Go to the &Start", Qt::Key_Home, this, [this] { reveal(0); });
+  addAction("Go to the &End", Qt::Key_End, this, [this] { reveal(document_->size()); });
+  for (QAction* action : actions()) action->setShortcutContext(Qt::WidgetShortcut);
+}
+
+void CodeView::setDocument(std::shared_ptr<const Document> document) {
+  document_ = std::move(document);
+  message_.clear();
+  litRows_.clear();
+  anchor_ = cursor_ = {};
+  updateScrollBars();
+  viewport()->update();
+}
+
+void CodeView::setMessage(const QString& message) {
+  setDocument(std::make_shared<Document>());
+  message_ = message;
+}
+
+void CodeView::setLitRows(std::set<int> rows) {
+  litRows_ = std::move(rows);
+  viewport()->update();
+}
+
+int CodeView::topRow() const { return verticalScrollBar()->value(); }
+int CodeView::rowsInView() const { return std::max(1, viewport()->height() / rowHeight_); }
+bool CodeView::isInView(int row) const { return row >= topRow() && row < topRow() + rowsInView(); }
+
+void CodeView::reveal(int row) {
+  if (!isInView(row)) verticalScrollBar()->setValue(row - rowsInView() / 3);
+}
+
+int CodeView::gutterWidth() const {
+  return qRound(characterWidth_ *
+                static_cast<double>(std::max<qsizetype>(3, QString::number(document_->size()).size()) + 3));
+}
+
+void CodeView::updateScrollBars() {
+  verticalScrollBar()->setRange(0, std::max(0, document_->size() - rowsInView()));
+  verticalScrollBar()->setPageStep(rowsInView());
+  const int room = viewport()->width() - gutterWidth() - 2 * kIndent;
+  horizontalScrollBar()->setRange(0, std::max(0, qRound(document_->widestLine() * characterWidth_) - room));
+  horizontalScrollBar()->setPageStep(room);
+  horizontalScrollBar()->setSingleStep(qRound(4 * characterWidth_));
+}
+
+void CodeView::resizeEvent(QResizeEvent* /*event*/) { updateScrollBars(); }
+
+void CodeView::paintRow(QPainter& painter, int row, int top) const {
+  const Theme& theme = currentTheme();
+  const Document::Line& line = (*document_)[row];
+  const QString text = document_->text(row);
+  const QRect whole(0, top, viewport()->width(), rowHeight_);
+  const bool added = line.mark == Document::Mark::Added;
+  const bool removed = line.mark == Document::Mark::Removed;
+  if (added || removed) painter.fillRect(whole, theme.tint(added ? theme.added : theme.removed, 0.12));
+  if (line.mark == Document::Mark::Gap) painter.fillRect(whole, theme.window);
+
+  const double left = gutterWidth() + kIndent - horizontalScrollBar()->value();
+  const auto span = [&](int start, int length) {
+    return QRectF(left + start * characterWidth_, top, length * characterWidth_, rowHeight_);
+  };
+  const auto [first, last] = std::minmax(anchor_, cursor_);
+  if (row >= first.row && row <= last.row && first != last) {
+    const int start = row == first.row ? first.column : 0;
+    painter.fillRect(span(start, (row == last.row ? last.column : static_cast<int>(text.size()) + 1) - start),
+                     theme.tint(theme.accent, 0.3));
+  }
+  QFont font = codeFont();
+  for (const Token& token : tokenise(text, document_->syntax())) {
+    const QRectF area = span(token.start, token.length);
+    if (!area.intersects(whole)) continue;
+    font.setBold(token.kind == Token::Kind::Name);
+    painter.setFont(font);
+    painter.setPen(line.mark == Document::Mark::Gap ? theme.faint : colourOf(theme, token.kind));
+    painter.drawText(area, Qt::AlignVCenter | Qt::TextSingleLine | Qt::TextDontClip,
+                     text.mid(token.start, token.length));
+  }
+
+  const QRect gutter(0, top, gutterWidth(), rowHeight_);
+  painter.fillRect(gutter, added || removed ? theme.tint(added ? theme.added : theme.removed, 0.22) : theme.canvas);
+  painter.setFont(codeFont());
+  painter.setPen(theme.faint);
+  painter.drawText(gutter.adjusted(0, 0, -2, 0), Qt::AlignRight | Qt::AlignVCenter,
+                   (line.number > 0 ? QString::number(line.number) : QString()) + (added     ? " +"
+                                                                                   : removed ? " −"
+                                                                                             : "  "));
+  if (litRows_.contains(row)) {
+    painter.setPen(theme.accent);
+    painter.drawRect(whole.adjusted(0, 0, -1, -1));
+    painter.fillRect(0, top, 3, rowHeight_, theme.accent);
+  }
+}
+
+void CodeView::paintEvent(QPaintEvent* /*event*/) {
+  const Theme& theme = currentTheme();
+  QPainter painter(viewport());
+  painter.fillRect(viewport()->rect(), theme.surface);
+  painter.setPen(theme.faint);
+  painter.drawText(viewport()->rect().adjusted(24, 0, -24, 0), Qt::AlignCenter | Qt::TextWordWrap, message_);
+  for (int row = topRow(); row < std::min(document_->size(), topRow() + rowsInView() + 1); ++row) {
+    paintRow(painter, row, (row - topRow()) * rowHeight_);
+  }
+}
+
+CodeView::Place CodeView::placeAt(QPointF position) const {
+  if (document_->size() == 0) return {};
+  const int row =
+      std::clamp(topRow() + static_cast<int>(std::floor(position.y() / rowHeight_)), 0, document_->size() - 1);
+  const int column =
+      qRound((position.x() - gutterWidth() - kIndent + horizontalScrollBar()->value()) / characterWidth_);
+  return {row, std::clamp(column, 0, static_cast<int>(document_->text(row).size()))};
+}
+
+void CodeView::selectAll() {
+  if (document_->size() == 0) return;
+  anchor_ = {};
+  cursor_ = {document_->size() - 1, static_cast<int>(document_->text(document_->size() - 1).size())};
+  viewport()->update();
+}
+
+QString CodeView::selectedText() const {
+  if (document_->size() == 0) return {};
+  const auto [first, last] = std::minmax(anchor_, cursor_);
+  if (first == last) return document_->text(first.row);
+  QStringList lines;
+  for (int row = first.row; row <= last.row; ++row) {
+    // What is copied across a change should still parse.
+    if (first.row != last.row && (*document_)[row].number == 0) continue;
+    lines << document_->text(row).left(row == last.row ? last.column : -1).mid(row == first.row ? first.column : 0);
+  }
+  return lines.join('\n');
+}
+
+void CodeView::mousePressEvent(QMouseEvent* event) {
+  if (event->button() != Qt::LeftButton) {
+    event->ignore();
+    return;
+  }
+  cursor_ = placeAt(event->position());
+  if (!event->modifiers().testFlag(Qt::ShiftModifier)) anchor_ = cursor_;
+  viewport()->update();
+}
+
+void CodeView::mouseMoveEvent(QMouseEvent* event) {
+  if (!event->buttons().testFlag(Qt::LeftButton)) return;
+  cursor_ = placeAt(event->position());
+  if (!isInView(cursor_.row)) verticalScrollBar()->setValue(topRow() + (cursor_.row < topRow() ? -1 : 1));
+  viewport()->update();
+}
+
+void CodeView::mouseReleaseEvent(QMouseEvent* event) {
+  if (event->button() == Qt::LeftButton && anchor_ == cursor_ && document_->size() > 0) Q_EMIT rowClicked(cursor_.row);
+}
+
+void CodeView::mouseDoubleClickEvent(QMouseEvent* event) {
+  if (document_->size() == 0) return;
+  anchor_ = cursor_ = placeAt(event->position());
+  const QString text = document_->text(cursor_.row);
+  const auto inWord = [&](int column) {
+    return column >= 0 && column < text.size() &&
+           (text[column].isLetterOrNumber() || QStringView(u"._-").contains(text[column]));
+  };
+  while (inWord(anchor_.column - 1)) --anchor_.column;
+  while (inWord(cursor_.column)) ++cursor_.column;
+  viewport()->update();
+  if (anchor_ != cursor_) Q_EMIT wordOpened(cursor_.row, selectedText());
+}
+
+}  // namespace fusescope

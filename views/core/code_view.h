@@ -1,0 +1,67 @@
+#pragma once
+
+#include <QAbstractScrollArea>
+#include <compare>
+#include <memory>
+#include <set>
+
+#include "views/core/document.h"
+
+namespace fusescope {
+
+// Read-only, highlighted code. Unlike Qt's text widgets it lays nothing out ahead, so a million lines open at once.
+class CodeView : public QAbstractScrollArea {
+  Q_OBJECT
+
+ public:
+  explicit CodeView(QWidget* parent = nullptr);
+
+  // Keeps the scroll position where it can.
+  void setDocument(std::shared_ptr<const Document> document);
+  // Replaces the document with the reason that there is none.
+  void setMessage(const QString& message);
+  const Document& document() const { return *document_; }
+  const QString& message() const { return message_; }
+
+  void setLitRows(std::set<int> rows);
+  const std::set<int>& litRows() const { return litRows_; }
+  int topRow() const;
+  bool isInView(int row) const;
+  // Scrolls only if the row is out of view.
+  void reveal(int row);
+  QString selectedText() const;
+
+ Q_SIGNALS:
+  void rowClicked(int row);
+  void wordOpened(int row, const QString& word);
+
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mouseReleaseEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* event) override;
+
+ private:
+  struct Place {
+    int row = 0, column = 0;
+    auto operator<=>(const Place&) const = default;
+  };
+
+  void selectAll();
+  void updateScrollBars();
+  void paintRow(QPainter& painter, int row, int top) const;
+  Place placeAt(QPointF position) const;
+  int gutterWidth() const;
+  int rowsInView() const;
+
+  std::shared_ptr<const Document> document_ = std::make_shared<Document>();
+  QString message_;
+  std::set<int> litRows_;
+  Place anchor_, cursor_;
+  double characterWidth_;
+  int rowHeight_;
+};
+
+}  // namespace fusescope

@@ -1,0 +1,160 @@
+#include "views/core/table.h"
+
+#include <QHeaderView>
+#include <QPainter>
+#include <QScopedValueRollback>
+#include <algorithm>
+#include <numeric>
+
+#include "views/core/format.h"
+#include "views/core/theme.h"
+
+namespace fusescope {
+
+class Table::Model : public QAbstractTableModel {
+ public:
+  using QAbstractTableModel::QAbstractTableModel;
+
+  void reset(int count, std::vector<Column> columns) {
+    beginResetModel();
+    columns_ = std::move(columns);
+    order_.resize(count);
+    arrange();
+    endResetModel();
+  }
+
+  int sourceRow(const QModelIndex& index) const { return index.isValid() ? order_[index.row()] : -1; }
+  QModelIndex indexOfRow(int row) const {
+    return index(static_cast<int>(std::ranges::find(order_, row) - order_.begin()), 0);
+  }
+
+  int rowCount(const QModelIndex& parent) const override {
+    return parent.isValid() ? 0 : static_cast<int>(order_.size());
+  }
+  int columnCount(const QModelIndex& parent) const override {
+    return parent.isValid() ? 0 : static_cast<int>(columns_.size());
+  }
+
+  QVariant data(const QModelIndex& index, int role) const override {
+    const Column& column = columns_[index.column()];
+    if (role == Qt::DisplayRole) return column.text(sourceRow(index));
+    if (role == Qt::ToolTipRole) return plainToolTip(column.text(sourceRow(index)));
+    return role == Qt::TextAlignmentRole ? alignmentOf(column) : QVariant();
+  }
+
+  QVariant headerData(int section, Qt::Orientation orientation, int role) const override {
+    if (orientation != Qt::Horizontal || section >= columns_.size()) return {};
+    if (role == Qt::DisplayRole) return columns_[section].title;
+    return role == Qt::TextAlignmentRole ? alignmentOf(columns_[section]) : QVariant();
+  }
+
+  void sort(int column, Qt::SortOrder order) override {
+    Q_EMIT layoutAboutToBeChanged();
+    const QModelIndexList kept = persistentIndexList();
+    std::vector<int> rows;
+    for (const QModelIndex& each : kept) rows.push_back(sourceRow(each));
+    sortColumn_ = column;
+    sortOrder_ = order;
+    arrange();
+    for (int each = 0; each < kept.size(); ++each) {
+      changePersistentIndex(kept[each], indexOfRow(rows[each]).siblingAtColumn(kept[each].column()));
+    }
+    Q_EMIT layoutChanged();
+  }
+
+ private:
+  static QVariant alignmentOf(const Column& column) {
+    return (Qt::AlignVCenter | (column.number ? Qt::AlignRight : Qt::AlignLeft)).toInt();
+  }
+
+  template <class Key>
+  void sortBy(const std::function<Key(int)>& key) {
+    std::vector<Key> keys;
+    for (const int row : order_) keys.push_back(key(row));
+    std::ranges::stable_sort(
+        order_, [&](int a, int b) { return sortOrder_ == Qt::AscendingOrder ? keys[a] < keys[b] : keys[b] < keys[a]; });
+  }
+
+  void arrange() {
+    std::iota(order_.begin(), order_.end(), 0);
+    if (sortColumn_ < 0 || sortColumn_ >= columns_.size()) return;
+    const Column& column = columns_[sortColumn_];
+    column.number ? sortBy(column.number) : sortBy(column.text);
+  }
+
+  std::vector<Column> columns_;
+  std::vector<int> order_;
+  int sortColumn_ = -1;
+  Qt::SortOrder sortOrder_ = Qt::AscendingOrder;
+};
+
+Table::Table(QWidget* parent) : QTableView(parent), model_(new Model(this)) {
+  QTableView::setModel(model_);
+  setFrameShape(QFrame::NoFrame);
+  setShowGrid(false);
+  setWordWrap(false);
+  setTabKeyNavigation(false);
+  setAlternatingRowColors(true);
+  setSelectionBehavior(SelectRows);
+  setSelectionMode(SingleSelection);
+  setHorizontalScrollMode(ScrollPerPixel);
+  verticalHeader()->hide();
+  verticalHeader()->setSectionResizeMode(QHeaderView::Fixed);
+  verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 8);
+  horizontalHeader()->setHighlightSections(false);
+  horizontalHeader()->setMinimumSectionSize(50);
+  horizontalHeader()->setSortIndicator(-1, Qt::DescendingOrder);
+  setSortingEnabled(true);
+  connect(this, &QTableView::activated, this,
+          [this](const QModelIndex& index) { Q_EMIT opened(model_->sourceRow(index)); });
+}
+
+void Table::setRows(int count, std::vector<Column> columns) {
+  const QScopedValueRollback quiet(quiet_, true);
+  std::vector<int> widths(columns.size());
+  std::ranges::transform(columns, widths.begin(), &Column::width);
+  const bool sameColumns = model_->columnCount({}) == columns.size();
+  model_->reset(count, std::move(columns));
+  horizontalHeader()->setVisible(count > 0);
+  for (int column = 0; column < widths.size() && !sameColumns; ++column) {
+    horizontalHeader()->setSectionResizeMode(column,
+                                             widths[column] == 0 ? QHeaderView::Stretch : QHeaderView::Interactive);
+    if (widths[column] > 0) setColumnWidth(column, widths[column] * fontMetrics().horizontalAdvance('0') + 12);
+  }
+}
+
+void Table::setPlaceholder(const QString& text) {
+  placeholder_ = text;
+  viewport()->update();
+}
+
+int Table::rowCount() const { return model_->rowCount({}); }
+int Table::currentRow() const { return model_->sourceRow(currentIndex()); }
+
+void Table::setCurrentRow(int row) {
+  const QScopedValueRollback quiet(quiet_, true);
+  selectionModel()->setCurrentIndex(model_->indexOfRow(row),
+                                    QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+}
+
+void Table::moveCurrentRow(int direction) {
+  if (rowCount() == 0) return;
+  const int from = currentIndex().isValid() || direction > 0 ? currentIndex().row() : 0;
+  setCurrentRow(model_->sourceRow(model_->index((from + direction + rowCount()) % rowCount(), 0)));
+  Q_EMIT picked(currentRow());
+}
+
+void Table::currentChanged(const QModelIndex& current, const QModelIndex& previous) {
+  QTableView::currentChanged(current, previous);
+  if (!quiet_ && current.isValid() && current.row() != previous.row()) Q_EMIT picked(model_->sourceRow(current));
+}
+
+void Table::paintEvent(QPaintEvent* event) {
+  QTableView::paintEvent(event);
+  if (rowCount() > 0) return;
+  QPainter painter(viewport());
+  painter.setPen(currentTheme().faint);
+  painter.drawText(viewport()->rect().adjusted(16, 8, -16, -8), Qt::AlignCenter | Qt::TextWordWrap, placeholder_);
+}
+
+}  // namespace fusescope

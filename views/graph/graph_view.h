@@ -1,0 +1,81 @@
+#pragma once
+
+#include <vector>
+
+#include "views/core/view.h"
+#include "views/graph/pane_pair.h"
+
+class QComboBox;
+class QMenu;
+
+namespace fusescope {
+
+// The current step's computation before and after its pass.
+class GraphView : public View {
+ public:
+  explicit GraphView(Context& context, QWidget* parent = nullptr);
+
+  // Appends it to the "Colour" box.
+  void addColourScheme(ColourScheme scheme);
+  // As --colour takes them.
+  QStringList colourSchemes() const;
+  bool colourBy(const QString& name);
+  // For the menu bar. A null entry is a separator.
+  const std::vector<QAction*>& commands() const { return commands_; }
+  const PanePair& panes() const { return *panes_; }
+
+ protected:
+  void refresh(Changes changes) override;
+
+ private:
+  // What the camera does when the next scene arrives.
+  enum class Goal : std::uint8_t { Stay, ShowChange, ShowSelection };
+
+  void addControls();
+  QAction* addCommand(const QString& icon, const QString& text, const QKeySequence& keys, std::function<void()> effect);
+  QAction* addSwitch(const QString& text, bool on, const QKeySequence& keys, std::function<void(bool)> effect);
+
+  void rebuild(Goal goal, InstrId keepStill = InstrId::None);
+  void receive(const ViewState& from, Scene scene);
+  // Whether the pictures on screen are of the current step.
+  bool isUpToDate() const;
+  void restyle();
+  void updateLegend();
+  void updateNotice();
+  void highlightSelection();
+  void findPath();
+  // False if the pictures do not hold it.
+  bool revealSelection(Canvas::Motion motion);
+  void goToChange(int direction);
+
+  // Empty for the background.
+  Selection selectionOf(int side, const Hit& hit) const;
+  void pick(int side, const Hit& hit, Qt::KeyboardModifiers modifiers);
+  void open(int side, const Hit& hit);
+  void showMenu(int side, const Hit& hit, QPoint position);
+  void addEntriesFor(QMenu& menu, int side, const Hit& hit);
+  QString describe(int side, const Hit& hit) const;
+  void pairWith(const Selection& other);
+  void toggleFolding(InstrId fusion);
+
+  std::vector<ColourScheme> schemes_;
+  DiagramOptions diagram_;
+  bool sideBySide_ = true;
+  Trace shown_;  // What the pictures on screen were made from.
+
+  Goal goal_ = Goal::Stay;
+  bool picking_ = false;
+  std::vector<InstrId> path_;
+  int pathStep_ = 0;
+
+  PanePair* panes_;
+  Legend* legend_;
+  QLabel* location_;
+  QLabel* notice_;
+  QComboBox* schemeBox_;
+  QAction* up_ = nullptr;
+  std::vector<QAction*> commands_;
+  Job sceneJob_, styleJob_, pathJob_;
+};
+
+}  // namespace fusescope

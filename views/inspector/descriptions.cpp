@@ -1,0 +1,155 @@
+// The inspector's sections on a pass and on one instruction.
+
+#include <QFileInfo>
+#include <algorithm>
+#include <map>
+
+#include "engine/analysis/cost.h"
+#include "engine/diagram/diagram.h"
+#include "engine/hlo/graph.h"
+#include "engine/hlo/printer.h"
+#include "engine/hlo/source_location.h"
+#include "engine/kernel/kernel_list.h"
+#include "engine/pipeline/catalogue.h"
+#include "engine/trace/fusion_log.h"
+#include "views/core/format.h"
+#include "views/graph/module_picture.h"
+#include "views/inspector/inspector.h"
+
+namespace fusescope {
+namespace {
+
+constexpr std::size_t kMostNeighbours = 16;
+constexpr std::size_t kMostFrames = 6;
+constexpr int kLongestValue = 240;
+
+QString growthText(std::int64_t before, std::int64_t after) {
+  return before == after ? countText(after) : countText(before) + " → " + countText(after);
+}
+
+void describeDecisions(Page& page, const FusionLog& log) {
+  std::map<Reason, std::vector<int>> refusals;
+  std::int64_t fused = 0;
+  for (int index = 0; index < log.decisions.size(); ++index) {
+    log.decisions[index].fused() ? void(++fused) : refusals[log.decisions[index].verdict.reason].push_back(index);
+  }
+  page.heading("Decisions");
+  page.figures("fused", {countText(fused)});
+  std::vector<std::pair<Reason, std::vector<int>>> ranked(refusals.begin(), refusals.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second.size(); });
+  for (const auto& [reason, decisions] : ranked) {
+    const auto show = [step = page.state().step, first = decisions.front()](Context& context) {
+      context.showDecision(step, first);
+    };
+    page.figures("refused: " + page.link(qs(reasonInfo(reason).title), show), {countText(decisions.size())});
+  }
+}
+
+void describeNeighbours(Page& page, const QString& heading, absl::Span<const InstrId> ids, const Selection& subject,
+                        bool areUsers) {
+  if (ids.empty()) return;
+  const Module& module = page.state().trace[subject.step].module;
+  page.heading(heading);
+  for (const InstrId id : ids.subspan(0, kMostNeighbours)) {
+    const Selection edge = areUsers ? Selection{subject.id, id, subject.step} : Selection{id, subject.id, subject.step};
+    page.figures(page.link(id, subject.step) + " " + shortened(shapeText(module[id].shape), 40),
+                 {page.link("why?", [edge](Context& context) { context.select(edge); })});
+  }
+  if (ids.size() > kMostNeighbours) page.note("and " + countText(ids.size() - kMostNeighbours) + " more");
+}
+
+void describeCost(Page& page, const Module& module, const Instruction& instruction) {
+  if (!isKernel(instruction)) return;
+  const Cost cost = costOf(module, instruction);
+  page.heading("Estimated cost");
+  if (!cost.known) {
+    page.note("Its work is unknown.");
+    return;
+  }
+  page.row("Accessed", bytesText(cost.bytesAccessed));
+  page.row("Flops", QLocale(QLocale::English).toString(cost.flops, 'f', 0));
+  if (cost.transcendentals > 0)
+    page.row("Transcend.", QLocale(QLocale::English).toString(cost.transcendentals, 'f', 0));
+}
+
+void describeSource(Page& page, const Module& module, const Instruction& instruction) {
+  const std::vector<SourceLocation> stack = sourceStack(module, instruction);
+  const QString scope = instruction.metadata == nullptr ? QString() : qs(instruction.metadata->opName);
+  if (stack.empty() && scope.isEmpty()) return;
+  page.heading("Source");
+  for (const SourceLocation& frame : absl::MakeConstSpan(stack).subspan(0, kMostFrames)) {
+    const auto open = [frame](Context& context) {
+      Q_EMIT context.sourceRequested(qs(frame.file), static_cast<int>(frame.line));
+    };
+    page.paragraph(page.link(QFileInfo(qs(frame.file)).fileName() + ':' + QString::number(frame.line), open) + " " +
+                   page.faint(qs(frame.function)));
+  }
+  page.note(scope);
+}
+
+}  // namespace
+
+void describePass(Page& page) {
+  const ViewState& state = page.state();
+  if (!state.selection.empty()) return;
+  const Step& step = state.current();
+  const Module& before = state.trace[std::max(0, state.step - 1)].module;
+  page.title(qs(state.step == 0 ? step.module.header.name : step.pass));
+  if (const PassInfo* pass = catalogue().findPass(step.pass); pass != nullptr && step.dump == nullptr)
+    page.paragraph(qs(pass->summary));
+  if (state.step > 0 && !step.changed()) page.note("It changed nothing.");
+  page.row("Instructions", growthText(before.instructionCount(), step.module.instructionCount()));
+  page.row("Kernels", growthText(listKernels(before).size(), listKernels(step.module).size()));
+  if (step.seconds > 0) page.row("Took", secondsText(step.seconds));
+  for (const Step::Detail& detail : step.details) page.row(qs(detail.label), qs(detail.value));
+  if (step.fusion != nullptr) {
+    describeDecisions(page, *step.fusion);
+  } else if (!step.provenance.added.empty() || !step.provenance.removed.empty() || !step.provenance.changed.empty()) {
+    page.heading("Changes");
+    page.row("Added", page.links(step.provenance.added, state.step));
+    page.row("Removed", page.links(step.provenance.removed, state.step - 1));
+    page.row("Changed", page.links(step.provenance.changed, state.step));
+  }
+  page.heading("Ask");
+  page.note(
+      "Click a node for its cost and history. Click an edge, or Shift-click a second node, to see why the two are or "
+      "are not in one kernel.");
+}
+
+void describeInstruction(Page& page) {
+  const ViewState& state = page.state();
+  const Selection subject = inspected(state);
+  if (subject.empty()) return;
+  const Module& module = state.trace[subject.step].module;
+  const Instruction& instruction = module[subject.id];
+  page.title(qs(instruction.name));
+  if (subject.step != state.step) {
+    const std::vector<InstrId> now = state.selectedAt(state.step);
+    const bool later = subject.step < state.step;
+    page.note(now.empty() ? Markup(later ? "It is gone by this step." : "It does not exist yet at this step.")
+                          : (later ? "By this step it has become " : "At this step it is still ") +
+                                page.links(now, state.step) + ".");
+  }
+  page.row("Operation", operationText(module, instruction));
+  page.row("Shape", shortened(qs(toString(instruction.shape, Layouts::Print)), kLongestValue));
+  page.row("Size", bytesText(instruction.shape.byteSize()));
+  const InstrId fusion = FusionOwners(module).fusionOf(instruction.parent);
+  page.row("In",
+           fusion == InstrId::None ? Markup(qs(module[instruction.parent].name)) : page.link(fusion, subject.step));
+  const Callees callees = instruction.callees();
+  for (const CompId callee : absl::MakeConstSpan(callees).subspan(0, kMostNeighbours)) {
+    page.row("Calls", page.link(qs(module[callee].name), [root = module[callee].root, subject](Context& context) {
+      context.select({.id = root, .step = subject.step});
+    }));
+  }
+  if (instruction.isElidedConstant()) page.row("Value", "unknown: the text has {...}");
+  for (const auto& [key, value] : printAttributes(module, instruction)) {
+    if (key != "calls" && key != "kind") page.row(qs(key).replace('_', ' '), shortened(qs(value), kLongestValue));
+  }
+  describeCost(page, module, instruction);
+  describeNeighbours(page, "Operands", distinctOperands(instruction), subject, false);
+  describeNeighbours(page, "Users", Users(module)[subject.id], subject, true);
+  describeSource(page, module, instruction);
+}
+
+}  // namespace fusescope

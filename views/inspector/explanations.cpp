@@ -1,0 +1,161 @@
+// The inspector's sections that say why: a pair, a decision, a history and a copy.
+
+#include <algorithm>
+
+#include "engine/pipeline/catalogue.h"
+#include "engine/trace/copy_log.h"
+#include "views/core/answers.h"
+#include "views/core/format.h"
+#include "views/core/theme.h"
+#include "views/graph/module_picture.h"
+#include "views/inspector/inspector.h"
+
+namespace fusescope {
+namespace {
+
+constexpr auto kUnfinished = "This is known once the passes have finished. The Pipeline menu can run them again.";
+
+void describeTimes(Page& page, const Evidence& evidence) {
+  page.heading("Estimated time");
+  page.figures({}, {page.faint("apart"), page.faint("fused")});
+  const std::initializer_list<std::pair<const char*, double TimeParts::*>> parts{{"Launch", &TimeParts::launch},
+                                                                                 {"Compute", &TimeParts::compute},
+                                                                                 {"Read", &TimeParts::read},
+                                                                                 {"Write", &TimeParts::write}};
+  for (const auto& [name, part] : parts)
+    page.figures(name, {secondsText(evidence.unfused.*part), secondsText(evidence.fused.*part)});
+  page.figures("Total",
+               {Markup(secondsText(evidence.unfused.total)).bold(), Markup(secondsText(evidence.fused.total)).bold()});
+  page.note("Compute and memory overlap, so the parts need not add up.");
+}
+
+void offerHigherLimit(Page& page, const Verdict& verdict) {
+  const SettingInfo* setting = catalogue().findSetting(reasonInfo(verdict.reason).setting);
+  if (setting == nullptr || !setting->choices.empty() || verdict.actual > setting->maximum) return;
+  Options options = page.state().options;
+  options.settings[setting->key] = absl::StrCat(verdict.actual);
+  page.paragraph(page.link("Raise " + qs(setting->key) + " to " + countText(verdict.actual) + " and run again",
+                           [options](Context& context) { Q_EMIT context.optionsRequested(options); }));
+}
+
+// The verdict's ids are of `step`.
+void describeVerdict(Page& page, const Verdict& verdict, int step) {
+  const ReasonInfo& info = reasonInfo(verdict.reason);
+  if (!verdict.allowed()) page.row("Rule", qs(info.title) + page.faint(" (" + qs(className(info.verdictClass)) + ")"));
+  if (info.verdictClass == VerdictClass::OverLimit) {
+    page.row("Would need", Markup(countText(verdict.actual)).bold());
+    page.row("Limit", countText(verdict.limit));
+  }
+  if (page.state().trace[step].module.contains(verdict.subject))
+    page.row("Because of", page.link(verdict.subject, step));
+  if (info.verdictClass == VerdictClass::OverLimit) offerHigherLimit(page, verdict);
+  if (verdict.evidence == nullptr) return;
+  if (verdict.evidence->timed) describeTimes(page, *verdict.evidence);
+  if (verdict.evidence->path.empty()) return;
+  page.heading("The other path");
+  Markup path;
+  for (const InstrId id : verdict.evidence->path) path += (path.isEmpty() ? "" : " → ") + page.link(id, step);
+  page.paragraph(path);
+}
+
+Markup linkToPass(Page& page, const Finding& finding) {
+  if (finding.decision < 0) return qs(finding.pass);
+  return page.link(qs(finding.pass), [step = finding.step + 1, decision = finding.decision](Context& context) {
+    context.showDecision(step, decision);
+  });
+}
+
+void describeDecision(Page& page) {
+  const ViewState& state = page.state();
+  const std::vector<Decision>& decisions = state.current().fusion->decisions;
+  const Decision& decision = decisions[state.decision];
+  const QString text =
+      qs(describe(decision.verdict, state.trace[state.step - 1].module, decision.producer, decision.consumer));
+  page.callout(Markup(decision.fused() ? "Fused. " : "Refused. ").bold() + text,
+               decision.fused() ? state.theme->added : state.theme->removed);
+  page.row("Decision", countText(state.decision + 1) + " of " + countText(decisions.size()) +
+                           (state.current().dump != nullptr ? " in XLA's log" : ""));
+  if (decision.repeats > 1) page.row("Met", countText(decision.repeats, "time"));
+  if (decision.fused() && decision.producerRemains) page.row("Producer", "copied, since others use it");
+  describeVerdict(page, decision.verdict, state.step - 1);
+}
+
+void describeAnswer(Page& page, const Explanation& answer) {
+  const Theme& theme = *page.state().theme;
+  const Finding& finding = answer.finding;
+  page.callout(Markup(answer.fused ? "In one kernel. " : "Not fused. ").bold() + qs(finding.text),
+               answer.fused ? theme.added : theme.removed);
+  if (answer.basis == Basis::Evaluated)
+    page.note("No pass considered this pair, so the rules were applied to the finished plan.");
+  if (answer.basis == Basis::Reading)
+    page.note("The module arrived fused. This is Fusescope's reading of XLA's rules, not XLA's word.");
+  page.row("Pass", linkToPass(page, finding));
+  describeVerdict(page, finding.verdict, finding.step);
+  if (!answer.others.empty()) page.heading("Other passes");
+  for (const Finding& other : answer.others) page.paragraph(linkToPass(page, other) + ": " + qs(other.text));
+}
+
+}  // namespace
+
+void explainPair(Page& page) {
+  const ViewState& state = page.state();
+  const Selection& pair = state.selection;
+  if (!pair.isPair()) return;
+  const Module& module = state.trace[pair.step].module;
+  const auto feeds = [&](InstrId from, InstrId to) { return std::ranges::count(module[to].operands, from) > 0; };
+  const bool forward = feeds(pair.id, pair.partner);
+  const bool backward = feeds(pair.partner, pair.id);
+  page.title(page.link(pair.id, pair.step) +
+             (forward    ? " → "
+              : backward ? " ← "
+                         : " and ") +
+             page.link(pair.partner, pair.step));
+  if (forward || backward) {
+    const Shape& value = module[forward ? pair.id : pair.partner].shape;
+    page.note(shapeText(value) + ", " + bytesText(value.byteSize()));
+  }
+  if (state.showsDecision()) describeDecision(page);
+  if (state.answers == nullptr) {
+    page.note(kUnfinished);
+    return;
+  }
+  const Explanation answer = state.answers->why(pair.id, pair.partner, pair.step);
+  if (!state.showsDecision()) describeAnswer(page, answer);
+  page.heading(answer.fused ? "In the end: in one kernel" : "In the end: apart");
+  const int last = state.trace.size() - 1;
+  page.paragraph(page.faint(qs(module[pair.id].name) + " is in ") +
+                 (answer.firstKernels.empty() ? page.faint("no kernel") : page.links(answer.firstKernels, last)));
+  page.paragraph(page.faint(qs(module[pair.partner].name) + " is in ") +
+                 (answer.secondKernels.empty() ? page.faint("no kernel") : page.links(answer.secondKernels, last)));
+}
+
+void explainHistory(Page& page) {
+  const ViewState& state = page.state();
+  const Selection subject = inspected(state);
+  if (subject.empty()) return;
+  page.heading("History");
+  if (state.answers == nullptr) {
+    page.note(kUnfinished);
+    return;
+  }
+  const History history =
+      state.answers->ask([&](const Explainer& explainer) { return explainer.history(subject.id, subject.step); });
+  for (const History::Event& event : history.events) page.paragraph(page.stepLink(event.step) + ": " + qs(event.text));
+  if (!history.kernels.empty())
+    page.paragraph(page.faint("It ends in ") + page.links(history.kernels, state.trace.size() - 1));
+}
+
+void explainCopy(Page& page) {
+  const Selection subject = inspected(page.state());
+  if (subject.empty()) return;
+  for (const auto& step : page.state().trace.steps) {
+    if (step->copies == nullptr) continue;
+    const auto copy = std::ranges::find(step->copies->copies, subject.id, &CopyRecord::copy);
+    if (copy == step->copies->copies.end()) continue;
+    page.heading("Why this copy");
+    page.paragraph(qs(describeCause(step->module, *copy)));
+    page.row("Runs", qs(describeFrequency(step->module, *copy)));
+  }
+}
+
+}  // namespace fusescope

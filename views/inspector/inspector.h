@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "views/core/view.h"
+#include "views/inspector/page.h"
+
+class QTextBrowser;
+
+namespace fusescope {
+
+// Describes the selection, or the current pass if nothing is selected.
+class Inspector : public View {
+ public:
+  explicit Inspector(Context& context, QWidget* parent = nullptr);
+
+  // It comes after the standard ones.
+  void addSection(Section section) { sections_.push_back(std::move(section)); }
+
+ protected:
+  void refresh(Changes changes) override;
+
+ private:
+  std::vector<Section> sections_;
+  std::shared_ptr<const Page> page_;
+  QTextBrowser* browser_;
+  Job job_;
+};
+
+// The one selected instruction, in the current step if it is there and otherwise where it was picked. Empty if
+// nothing or a pair is selected.
+Selection inspected(const ViewState& state);
+
+void describePass(Page& page);
+void describeInstruction(Page& page);
+void explainPair(Page& page);
+void explainCopy(Page& page);
+void explainHistory(Page& page);
+
+}  // namespace fusescope

@@ -1,0 +1,165 @@
+#include "views/timeline/timeline_model.h"
+
+#include <QPainter>
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "engine/pipeline/catalogue.h"
+#include "views/core/format.h"
+#include "views/core/theme.h"
+
+namespace fusescope {
+namespace {
+
+QString pairText(const Decision& decision, const Module& module) {
+  return qs(module[decision.producer].name) + (decision.move == Move::MergeSiblings ? " + " : " → ") +
+         qs(module[decision.consumer].name);
+}
+
+// Writes at the right end of the area, and takes that room from it.
+void writeRight(QPainter& painter, QRect& area, const QString& text, const QColor& colour, int leastWidth = 0) {
+  painter.setPen(colour);
+  painter.drawText(area, Qt::AlignRight | Qt::AlignVCenter, text);
+  area.setRight(area.right() - std::max(leastWidth, painter.fontMetrics().horizontalAdvance(text)) - 8);
+}
+
+void writeLeft(QPainter& painter, const QRect& area, const QString& text, const QColor& colour,
+               Qt::TextElideMode mode) {
+  painter.setPen(colour);
+  painter.drawText(area, Qt::AlignVCenter | Qt::TextSingleLine,
+                   painter.fontMetrics().elidedText(text, mode, area.width()));
+}
+
+void paintPass(QPainter& painter, const QRect& rect, const TimelineModel& model, int step) {
+  const Theme& theme = currentTheme();
+  const Trace& trace = model.trace();
+  const bool acted = step == 0 || trace[step].changed() || trace[step].buffers != nullptr;
+  const QColor dim = mix(theme.faint, theme.surface, 0.25);
+  const QPointF dot(TimelineDelegate::kGutter / 2.0 + 1.5, rect.center().y() + 1);
+  painter.setPen(QPen(acted ? theme.accent : dim, 1.2));
+  painter.setBrush(acted ? theme.accent : theme.surface);
+  if (model.unfolds(step)) {
+    const bool open = model.unfolded() == step;
+    const QPolygonF arrow =
+        open ? QPolygonF({{-4.5, -3}, {4.5, -3}, {0, 4}}) : QPolygonF({{-3, -4.5}, {-3, 4.5}, {4, 0}});
+    painter.drawPolygon(arrow.translated(dot));
+  } else {
+    painter.drawEllipse(dot, 3, 3);
+  }
+
+  QRect area = rect.adjusted(TimelineDelegate::kGutter + 2, 0, -8, 0);
+  const std::int64_t count = trace[step].module.instructionCount();
+  const std::int64_t growth = step == 0 ? 0 : count - trace[step - 1].module.instructionCount();
+  if (acted)
+    writeRight(painter, area, countText(count), theme.faint,
+               painter.fontMetrics().horizontalAdvance(countText(trace.input().instructionCount())));
+  if (growth != 0)
+    writeRight(painter, area, (growth > 0 ? "+" : "−") + countText(std::abs(growth)),
+               theme.ink(growth > 0 ? theme.added : theme.removed));
+  writeLeft(painter, area, qs(trace[step].pass), acted ? theme.text : dim, Qt::ElideRight);
+}
+
+void paintDecision(QPainter& painter, const QRect& rect, const Trace& trace, const TimelineModel::Position& position) {
+  const Theme& theme = currentTheme();
+  const Decision& decision = trace[position.step].fusion->decisions[position.decision];
+  QRect area = rect.adjusted(TimelineDelegate::kGutter, 0, -8, 0);
+  writeLeft(painter, area, decision.fused() ? "✓" : "✕", decision.fused() ? theme.added : theme.removed, Qt::ElideNone);
+  area.setLeft(area.left() + 16);
+  if (position.repeats > 1) writeRight(painter, area, "×" + countText(position.repeats), theme.faint);
+  writeLeft(painter, area, pairText(decision, trace[position.step - 1].module), theme.text, Qt::ElideMiddle);
+}
+
+}  // namespace
+
+std::vector<DecisionRow> filterDecisions(const FusionLog& log, const Module& module, const DecisionFilter& filter) {
+  const auto isNamed = [&](InstrId id) { return qs(module[id].name).contains(filter.name, Qt::CaseInsensitive); };
+  std::vector<DecisionRow> rows;
+  std::map<std::tuple<InstrId, InstrId, Reason>, std::size_t> refusals;
+  for (int index = 0; index < log.decisions.size(); ++index) {
+    const Decision& decision = log.decisions[index];
+    if (filter.fused.value_or(decision.fused()) != decision.fused()) continue;
+    if (filter.reason.value_or(decision.verdict.reason) != decision.verdict.reason) continue;
+    if (!filter.name.isEmpty() && !isNamed(decision.producer) && !isNamed(decision.consumer)) continue;
+    if (!decision.fused()) {
+      const auto [earlier, isNew] =
+          refusals.try_emplace({decision.producer, decision.consumer, decision.verdict.reason}, rows.size());
+      if (!isNew) {
+        rows[earlier->second].repeats += decision.repeats;
+        continue;
+      }
+    }
+    rows.push_back({index, decision.repeats});
+  }
+  return rows;
+}
+
+void TimelineModel::setTrace(Trace trace) {
+  beginResetModel();
+  if (unfolded_ >= 0 && (unfolded_ >= trace.size() || trace.steps[unfolded_] != trace_.steps[unfolded_])) {
+    unfolded_ = -1;
+    decisions_.clear();
+  }
+  trace_ = std::move(trace);
+  endResetModel();
+}
+
+void TimelineModel::setDecisions(int step, std::vector<DecisionRow> rows) {
+  beginResetModel();
+  unfolded_ = step;
+  decisions_ = std::move(rows);
+  endResetModel();
+}
+
+TimelineModel::Position TimelineModel::positionOf(int row) const {
+  if (row <= unfolded_ || row > unfolded_ + decisionRows()) return {row <= unfolded_ ? row : row - decisionRows()};
+  const DecisionRow& found = decisions_[row - unfolded_ - 1];
+  return {unfolded_, found.decision, found.repeats};
+}
+
+int TimelineModel::rowOf(int step, int decision) const {
+  if (step != unfolded_) return step < unfolded_ ? step : step + decisionRows();
+  return step + static_cast<int>(std::ranges::upper_bound(decisions_, decision, {}, &DecisionRow::decision) -
+                                 decisions_.begin());
+}
+
+int TimelineModel::rowCount(const QModelIndex& parent) const {
+  return parent.isValid() ? 0 : trace_.size() + decisionRows();
+}
+
+QVariant TimelineModel::data(const QModelIndex& index, int role) const {
+  if (role != Qt::DisplayRole && role != Qt::ToolTipRole) return {};
+  const Position position = positionOf(index.row());
+  const Step& step = trace_[position.step];
+  if (position.decision >= 0) {
+    const QString text = qs(summarise(step.fusion->decisions[position.decision], trace_[position.step - 1].module));
+    return role == Qt::DisplayRole ? text : plainToolTip(text);
+  }
+  if (role == Qt::DisplayRole) return qs(step.pass);
+  const PassInfo* info = catalogue().findPass(step.pass);
+  return plainToolTip((info == nullptr ? qs(step.pass) : qs(info->summary)) + '\n' +
+                      countText(step.module.instructionCount(), "instruction") + " in all, fusion bodies included");
+}
+
+void TimelineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const {
+  const Theme& theme = currentTheme();
+  const auto& model = static_cast<const TimelineModel&>(*index.model());
+  const QRect& rect = option.rect;
+  painter->save();
+  painter->setFont(option.font);
+  if (option.state.testFlag(QStyle::State_Selected)) painter->fillRect(rect, option.palette.highlight());
+  const int top = index.row() == 0 ? rect.center().y() : rect.top();
+  const int bottom = index.row() + 1 == model.rowCount() ? rect.center().y() : rect.bottom();
+  painter->fillRect(kGutter / 2 + 1, top, 1, bottom - top + 1, theme.border);
+  painter->setRenderHint(QPainter::Antialiasing);
+  const TimelineModel::Position position = model.positionOf(index.row());
+  position.decision < 0 ? paintPass(*painter, rect, model, position.step)
+                        : paintDecision(*painter, rect, model.trace(), position);
+  painter->restore();
+}
+
+QSize TimelineDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelIndex& /*index*/) const {
+  return {1, option.fontMetrics.height() + 8};
+}
+
+}  // namespace fusescope
