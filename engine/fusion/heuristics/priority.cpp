@@ -19,11 +19,22 @@ constexpr std::size_t kMostOperandsRatedAgain = 256;
 // Whole numbers, so that sums are exact and ties are ties.
 double ticksOf(const KernelTime& time) { return std::round(time.total * kTicksPerSecond); }
 
+// XLA breaks ties by when an instruction was made, which HLO text does not record. Post-order is close, but for the
+// reduces that it regroups or splits just before fusion; those read a bitcast or another reduce.
+bool isRebuiltLate(const Module& module, const Instruction& instruction) {
+  if (instruction.opcode != Opcode::Reduce) return false;
+  const Opcode input = module.operand(instruction, 0).opcode;
+  return input == Opcode::Bitcast || input == Opcode::Reduce;
+}
+
 class PriorityQueue {
  public:
   PriorityQueue(Planner& planner, const TimeModel& model, const PriorityLimits& limits)
       : planner_(planner), graph_(planner.graph()), rules_(graph_, model, limits), ratings_(graph_.size()) {
     for (Rating& rating : ratings_) rating.age = nextAge_++;
+    for (const GroupId id : graph_.groups()) {
+      if (isRebuiltLate(graph_.module(), graph_[graph_[id].name])) ratings_[indexOf(id)].age = nextAge_++;
+    }
   }
 
   void run() {
