@@ -64,6 +64,7 @@ Session::Session(Layouter layouter) : Context(std::move(layouter)), loadJob_(*th
 }
 
 void Session::open(Origin origin, Bookmark bookmark) {
+  if (takeOver && takeOver(origin, bookmark)) return;
   const QString title = QFileInfo(origin.name).fileName();
   loadJob_.start([origin](std::stop_token) { return load(origin); },
                  [this, origin, bookmark = std::move(bookmark), title](Loaded loaded) {
@@ -74,6 +75,7 @@ void Session::open(Origin origin, Bookmark bookmark) {
                    // Overrides name instructions of the module that they were made for.
                    if (state().isOpen() && origin.name != origin_.name) options_.overrides.clear();
                    origin_ = origin;
+                   if (origin.options) options_ = *std::exchange(origin_.options, std::nullopt);
                    const auto input = std::make_shared<const Step>(Step{.pass = "input", .module = *loaded.module});
                    setTrace({options_.target, {input}}, options_, 0, Arrival::NewModule, false);
                    Q_EMIT opened();

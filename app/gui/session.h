@@ -12,6 +12,7 @@ namespace fusescope {
 struct Origin {
   QString name;  // The path, if there is no text.
   std::optional<std::string> text;
+  std::optional<Options> options;  // Valid ones to open it with, in place of the current.
 
   bool isFile() const { return !text && name != "-"; }
 };
@@ -32,6 +33,8 @@ class Session : public Context {
 
   // What is open stays open if this fails.
   void open(Origin origin, Bookmark bookmark = {});
+  // Asked first by open(), which does no more if it returns true.
+  std::function<bool(const Origin&, const Bookmark&)> takeOver;
   // Reads the file again, and keeps the step and the selection.
   void reload();
   const Origin& origin() const { return origin_; }

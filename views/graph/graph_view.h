@@ -17,6 +17,8 @@ class GraphView : public View {
 
   // Appends it to the "Colour" box.
   void addColourScheme(ColourScheme scheme);
+  // Appends to the menu of whatever node or edge is clicked.
+  void addMenuEntries(std::function<void(QMenu&, const Selection&)> add) { menuEntries_.push_back(std::move(add)); }
   // As --colour takes them.
   QStringList colourSchemes() const;
   bool colourBy(const QString& name);
@@ -59,6 +61,7 @@ class GraphView : public View {
   void toggleFolding(InstrId fusion);
 
   std::vector<ColourScheme> schemes_;
+  std::vector<std::function<void(QMenu&, const Selection&)>> menuEntries_;
   DiagramOptions diagram_;
   bool sideBySide_ = true;
   Trace shown_;  // What the pictures on screen were made from.

@@ -99,6 +99,9 @@ void GraphView::showMenu(int side, const Hit& hit, QPoint position) {
   } else {
     for (QAction* command : commands_) command == nullptr ? void(menu->addSeparator()) : menu->addAction(command);
   }
+  for (const auto& add : menuEntries_) {
+    if (!target.empty()) add(*menu, target);
+  }
   menu->popup(position);
 }
 
