@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(data ${CMAKE_INSTALL_DATADIR})
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME application)
-install(TARGETS fusescope-cli)
+install(TARGETS fusescope fusescope-cli fusescope-layout)
 install(FILES org.fusescope.Fusescope.desktop DESTINATION ${data}/applications)
 install(FILES org.fusescope.Fusescope.metainfo.xml DESTINATION ${data}/metainfo)
 install(FILES fusescope-mime.xml DESTINATION ${data}/mime/packages RENAME fusescope.xml)

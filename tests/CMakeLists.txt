@@ -41,3 +41,4 @@ set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(example-heuristic PROPERTIES
   FIXTURES_REQUIRED installed PASS_REGULAR_EXPRESSION "single-users: [1-9] kernels")
 fusescope_test(memory fusescope_pipeline fusescope_test_main)
+add_dependencies(test_cli fusescope-cli)

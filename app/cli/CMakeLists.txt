@@ -6,3 +6,4 @@ set_source_files_properties(arguments.cpp PROPERTIES
 
 add_executable(fusescope-cli main.cpp)
 target_link_libraries(fusescope-cli PRIVATE fusescope_cli)
+add_dependencies(fusescope-cli fusescope-layout)

@@ -41,6 +41,7 @@ Command extractCommand();
 Command whyCommand();
 Command historyCommand();
 Command missedCommand();
+Command exportCommand();
 
 // Applies pipeline options, written as on the command line, on top of others.
 absl::StatusOr<Options> parseOptions(const std::string& flags, Options options);

@@ -2,7 +2,8 @@
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
-  return runCommandLine({checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(),
-                         missedCommand(), compareCommand(), diffCommand(), verifyCommand(), extractCommand()},
-                        argc, argv);
+  return runCommandLine(
+      {checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(), missedCommand(),
+       compareCommand(), diffCommand(), verifyCommand(), extractCommand(), exportCommand()},
+      argc, argv);
 }

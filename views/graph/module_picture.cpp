@@ -1,6 +1,5 @@
 #include "views/graph/module_picture.h"
 
-#include <QStringList>
 #include <algorithm>
 
 #include "views/core/format.h"
@@ -10,63 +9,20 @@ namespace {
 
 constexpr std::size_t kMostChips = 3;
 
-bool isOperation(const Instruction& instruction) {
-  return instruction.opcode != Opcode::Parameter && instruction.opcode != Opcode::Constant &&
-         instruction.opcode != Opcode::Tuple;
-}
-
 const Computation& bodyOf(const Module& module, const Instruction& fusion) {
   return module[fusion.attributes.computation(Attr::Calls)];
 }
 
-// A scalar constant's value, or nothing.
-QString valueText(const Instruction& instruction) {
-  if (instruction.literal == nullptr || !instruction.shape.isScalar()) return {};
-  if (isFloat(instruction.shape.type)) return QString::number(instruction.literal->real(0), 'g', 4);
-  return qs(elementToString(*instruction.literal, 0));
-}
-
-QString stubText(const Module& module, const Instruction& instruction) {
-  const bool spreads = instruction.opcode == Opcode::Broadcast;
-  const Instruction& source = spreads ? module.operand(instruction, 0) : instruction;
-  const QString value = valueText(source);
-  if (value.isEmpty()) return qs(instruction.name);
-  return spreads ? "[" + value + " …]" : value;
-}
-
-// The distinct opcodes of a fusion's body, the costly ones first.
-QString bodySummary(const Module& module, const Instruction& fusion) {
-  std::vector<Opcode> opcodes;
-  for (const InstrId id : bodyOf(module, fusion).instructions) {
-    if (isOperation(module[id]) && std::ranges::count(opcodes, module[id].opcode) == 0)
-      opcodes.push_back(module[id].opcode);
-  }
-  std::ranges::stable_sort(opcodes, {}, [](Opcode opcode) {
-    return !hasTrait(opcode, kCheap) ? 0 : hasTrait(opcode, kElementwise) ? 1 : 2;
-  });
-  QStringList names;
-  for (const Opcode opcode : opcodes) {
-    const QString name = qs(Instruction{.opcode = opcode}.opcodeName());
-    if (!names.isEmpty() && names.join(", ").size() + name.size() > 25) return names.join(", ") + ", …";
-    names << name;
-  }
-  return names.join(", ");
-}
-
 Picture::Node nodeFor(const Module& module, const Diagram::Node& source) {
   const Instruction& instruction = module[source.id];
-  Picture::Node node{.id = source.id, .title = qs(instruction.name), .cluster = source.group};
-  node.detail = operationText(module, instruction) + "  " + shapeText(instruction.shape);
-  if (instruction.opcode == Opcode::Fusion) {
-    node.detail = countText(operationCount(module, instruction), "op") + "  " + shapeText(instruction.shape);
-    node.summary = bodySummary(module, instruction);
-  }
+  const NodeText text = nodeText(module, instruction);
+  Picture::Node node{source.id, qs(text.title), qs(text.detail), qs(text.summary), source.group};
   node.opens = instruction.opcode == Opcode::Fusion || hasTrait(instruction.opcode, kControlFlow);
 
   const std::size_t named = source.operandStubs.size() > kMostChips ? kMostChips - 1 : source.operandStubs.size();
   for (std::size_t index = 0; index < named; ++index) {
     node.stubs.push_back(
-        {.id = source.operandStubs[index], .text = stubText(module, module[source.operandStubs[index]])});
+        {.id = source.operandStubs[index], .text = qs(stubText(module, module[source.operandStubs[index]]))});
   }
   if (named < source.operandStubs.size())
     node.stubs.push_back({.text = "+" + countText(source.operandStubs.size() - named)});
@@ -111,43 +67,6 @@ void indexNodes(ModulePicture& picture, const Module& module, const Diagram& dia
 }
 
 }  // namespace
-
-QString shapeText(const Shape& shape) {
-  if (shape.isTuple() && shape.elements.size() > 3)
-    return "tuple of " + countText(static_cast<std::int64_t>(shape.elements.size()));
-  return shortened(qs(toString(shape)), 120);
-}
-
-QString operationText(const Module& module, const Instruction& instruction) {
-  QString opcode = qs(instruction.opcodeName());
-  const Attributes& attributes = instruction.attributes;
-  switch (instruction.opcode) {
-    case Opcode::Parameter:
-      return opcode + ' ' + QString::number(instruction.parameterNumber);
-    case Opcode::Constant:
-      return (opcode + ' ' + valueText(instruction)).trimmed();
-    case Opcode::GetTupleElement:
-      return "element " + QString::number(attributes.integer(Attr::Index));
-    case Opcode::Compare:
-      return opcode + ' ' + qs(attributes.text(Attr::Direction));
-    case Opcode::CustomCall:
-      return qs(attributes.text(Attr::CustomCallTarget));
-    case Opcode::Fusion:
-      return opcode + ' ' + qs(attributes.text(Attr::Kind));
-    case Opcode::Reduce: {
-      const Instruction& reducer = module.rootOf(attributes.computation(Attr::ToApply));
-      return hasTrait(reducer.opcode, kCommutative) ? opcode + ' ' + qs(reducer.opcodeName()) : opcode;
-    }
-    default:
-      return opcode;
-  }
-}
-
-int operationCount(const Module& module, const Instruction& instruction) {
-  if (instruction.opcode != Opcode::Fusion) return 1;
-  return static_cast<int>(std::ranges::count_if(bodyOf(module, instruction).instructions,
-                                                [&](InstrId id) { return isOperation(module[id]); }));
-}
 
 ModulePicture pictureOf(const Trace& trace, int step, CompId computation, const DiagramOptions& options,
                         bool withDestinations) {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "engine/diagram/diagram.h"
+#include "engine/diagram/node_text.h"
+#include "views/core/format.h"
 #include "views/graph/picture.h"
 
 namespace fusescope {
@@ -30,11 +32,9 @@ struct ModulePicture : Picture {
 ModulePicture pictureOf(const Trace& trace, int step, CompId computation, const DiagramOptions& options,
                         bool withDestinations);
 
-// "f32[4,128]"; a long tuple is only counted.
-QString shapeText(const Shape& shape);
-// The opcode with what tells it from others of its kind: a parameter's number, a custom-call's target, and so on.
-QString operationText(const Module& module, const Instruction& instruction);
-// The instructions of a fusion's body that do something; 1 for any other instruction.
-int operationCount(const Module& module, const Instruction& instruction);
+inline QString shapeText(const Shape& shape) { return qs(shapeLabel(shape)); }
+inline QString operationText(const Module& module, const Instruction& instruction) {
+  return qs(operationLabel(module, instruction));
+}
 
 }  // namespace fusescope

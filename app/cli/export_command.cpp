@@ -1,0 +1,94 @@
+#include <filesystem>
+#include <iostream>
+#include <memory>
+
+#include <absl/strings/ascii.h>
+
+#include "app/cli/snapshots.h"
+#include "engine/export/graph_sheet.h"
+#include "engine/export/html_report.h"
+#include "engine/hlo/printer.h"
+#include "engine/pipeline/overrides.h"
+
+namespace fusescope::cli {
+namespace {
+
+constexpr int kMostBoxes = 50'000;
+
+struct ExportArguments {
+  std::string file, graph, hlo, html, step = "last", computation, select;
+  std::int64_t radius = 2;
+  bool unfold = false;
+  Options options;
+
+  std::string graphFormat() const { return absl::AsciiStrToLower(std::filesystem::path(graph).extension().string()); }
+};
+
+absl::Status exportGraph(const ExportArguments& arguments, const Trace& trace) {
+  const Module& module = trace.last().module;
+  DiagramOptions drawing{.unfoldAll = arguments.unfold, .boxLimit = kMostBoxes};
+  CompId computation = arguments.computation.empty() ? module.entry : module.findComputation(arguments.computation);
+  if (computation == CompId::None) return badInput("this step has no computation named '", arguments.computation, "'");
+  if (!arguments.select.empty()) {
+    ASSIGN_OR_RETURN(const InstrId selected, findNamed(module, arguments.select));
+    drawing.focus = FusionOwners(module).outermost(module, selected);
+    drawing.radius = static_cast<int>(arguments.radius);
+    drawing.pinned = {drawing.focus};
+    computation = module[drawing.focus].parent;
+  }
+  const GraphSheet sheet = sheetOf(trace, trace.size() - 1, computation, arguments.options, drawing);
+  if (arguments.graphFormat() == ".dot") return writeOutput(toDot(sheet), arguments.graph);
+  ASSIGN_OR_RETURN(const std::string svg, toSvg(sheet));
+  return writeOutput(svg, arguments.graph);
+}
+
+absl::Status exportAll(const ExportArguments& arguments, const Loaded& loaded) {
+  ASSIGN_OR_RETURN(const Trace trace, traceUpTo(loaded, arguments.options, arguments.step));
+  if (!arguments.graph.empty()) RETURN_IF_ERROR(exportGraph(arguments, trace));
+  if (!arguments.hlo.empty()) RETURN_IF_ERROR(writeOutput(printModule(trace.last().module), arguments.hlo));
+  if (arguments.html.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string page, htmlReport(trace, arguments.options));
+  return writeOutput(page, arguments.html);
+}
+
+const char* misuseOf(const ExportArguments& arguments) {
+  if (arguments.graph.empty() && arguments.hlo.empty() && arguments.html.empty())
+    return "say what to export: --graph, --hlo or --html";
+  if (!arguments.graph.empty() && arguments.graphFormat() != ".svg" && arguments.graphFormat() != ".dot")
+    return "the name after --graph must end in .svg or .dot; the window also exports PNG and PDF";
+  return nullptr;
+}
+
+}  // namespace
+
+Command exportCommand() {
+  const auto arguments = std::make_shared<ExportArguments>();
+  return {
+      .name = "export",
+      .summary = "Write a graph, a snapshot, the kernels or an HTML report",
+      .examples =
+          "  fusescope-cli export model.hlo --graph kernels.svg --unfold\n"
+          "  fusescope-cli export model.hlo --graph near.dot --step input --select exp.1 --radius 3\n"
+          "  fusescope-cli export model.hlo --target h100 --html report.html",
+      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+                    {"--graph", &arguments->graph, "A picture to write: OUT.svg or OUT.dot"},
+                    {"--hlo", &arguments->hlo, "A file for the snapshot, as HLO that XLA parses"},
+                    {"--html", &arguments->html, "A file for a report that needs no network"},
+                    {"--step", &arguments->step, absl::StrCat("The snapshot to export (default last): ", kStepHelp)},
+                    {"--computation", &arguments->computation, "The computation to draw; the default is the entry"},
+                    {"--select", &arguments->select, "Draw only what lies around this instruction"},
+                    {"--radius", &arguments->radius, "How many edges from --select; the default is 2", {}, 1},
+                    {"--unfold", &arguments->unfold, "Draw the inside of each fusion"}},
+      .options = &arguments->options,
+      .run =
+          [=] {
+            if (const char* misuse = misuseOf(*arguments)) {
+              std::cerr << "fusescope-cli: error: " << misuse << '\n';
+              return kMisuse;
+            }
+            return withModule(arguments->file, [&](const Loaded& loaded) { return exportAll(*arguments, loaded); });
+          },
+  };
+}
+
+}  // namespace fusescope::cli

@@ -1,0 +1,103 @@
+#include "engine/export/html_page.h"
+
+#include <algorithm>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "engine/export/markup.h"
+#include "engine/hlo/units.h"
+
+namespace fusescope {
+namespace {
+
+constexpr absl::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --line: #8884; --bar: #0072b238; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 0 auto; padding: 0 20px 60px; }
+h1 { font-size: 24px; margin-bottom: 4px; overflow-wrap: anywhere; }
+h2 { margin-top: 36px; scroll-margin-top: 48px; }
+h3 { font-size: 15px; }
+p { overflow-wrap: anywhere; }
+nav { position: sticky; top: 0; background: Canvas; border-bottom: 1px solid var(--line); padding: 8px 0; }
+nav a { margin-right: 18px; text-decoration: none; }
+.headlines { display: flex; flex-wrap: wrap; gap: 12px; }
+.headlines div { border: 1px solid var(--line); border-radius: 8px; padding: 10px 16px; font-size: 13px; }
+.headlines b { display: block; font-size: 22px; }
+.pane { overflow: auto; max-height: 80vh; border: 1px solid var(--line); border-radius: 8px; margin: 8px 0; }
+.pane svg { display: block; margin: auto; }
+.picture { background: white; }
+table { border-collapse: collapse; width: 100%; font-size: 13px; }
+th { position: sticky; top: 0; background: Canvas; }
+th, td { padding: 5px 10px; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
+.n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+td.c { font-family: monospace; overflow-wrap: anywhere; min-width: 11em; }
+td[style] { background: linear-gradient(90deg, var(--bar) var(--share), transparent var(--share)); min-width: 7em; }
+summary { cursor: pointer; margin: 6px 0; }
+@media print { .pane { max-height: none; } .pane svg { max-width: 100%; height: auto; } nav { display: none; } }
+</style>
+)";
+
+std::string cellHtml(const HtmlPage::Cell& cell, char kind) {
+  const std::string bar =
+      cell.share ? absl::StrFormat(" style=\"--share:%.1f%%\"", 100 * std::clamp(*cell.share, 0.0, 1.0)) : "";
+  const std::string text = escapeMarkup(cell.text);
+  return absl::StrFormat("<td class=\"%c\"%s>%s</td>", kind, bar, cell.marked ? "<b>★ " + text + "</b>" : text);
+}
+
+}  // namespace
+
+HtmlPage::HtmlPage(absl::string_view title) : title_(escapeMarkup(title)) {}
+
+void HtmlPage::section(absl::string_view title) {
+  ++sections_;
+  absl::StrAppend(&contents_, "<a href=\"#s", sections_, "\">", escapeMarkup(title), "</a>");
+  absl::StrAppend(&body_, "<h2 id=\"s", sections_, "\">", escapeMarkup(title), "</h2>\n");
+}
+
+void HtmlPage::heading(absl::string_view title) { absl::StrAppend(&body_, "<h3>", escapeMarkup(title), "</h3>\n"); }
+
+void HtmlPage::paragraph(absl::string_view text) { absl::StrAppend(&body_, "<p>", escapeMarkup(text), "</p>\n"); }
+
+void HtmlPage::headlines(const std::vector<Row>& figures) {
+  body_ += "<div class=\"headlines\">";
+  for (const Row& figure : figures)
+    absl::StrAppend(&body_, "<div><b>", escapeMarkup(figure[0].text), "</b>", escapeMarkup(figure[1].text), "</div>");
+  body_ += "</div>\n";
+}
+
+void HtmlPage::table(const std::vector<std::string>& titles, absl::string_view kinds, const std::vector<Row>& rows) {
+  if (rows.empty()) {
+    paragraph("None.");
+    return;
+  }
+  body_ += "<div class=\"pane\"><table>\n<tr>";
+  for (std::size_t i = 0; i < titles.size(); ++i)
+    absl::StrAppendFormat(&body_, "<th class=\"%c\">%s</th>", kinds[i], escapeMarkup(titles[i]));
+  for (std::size_t row = 0; row < std::min(rows.size(), kMostRows); ++row) {
+    body_ += "</tr>\n<tr>";
+    for (std::size_t i = 0; i < rows[row].size(); ++i) body_ += cellHtml(rows[row][i], kinds[i]);
+  }
+  body_ += "</tr>\n</table></div>\n";
+  if (rows.size() > kMostRows) paragraph(absl::StrCat("The first ", kMostRows, " of ", formatCount(rows.size()), "."));
+}
+
+void HtmlPage::figure(absl::string_view svg, absl::string_view summary, bool open) {
+  const std::string pane = absl::StrCat("<div class=\"pane picture\">", svg, "</div>\n");
+  if (summary.empty()) {
+    body_ += pane;
+  } else {
+    absl::StrAppend(&body_, open ? "<details open>" : "<details>", "<summary>", escapeMarkup(summary), "</summary>",
+                    pane, "</details>\n");
+  }
+}
+
+std::string HtmlPage::html() const {
+  return absl::StrCat(kHead, "<title>", title_, "</title></head>\n<body><h1>", title_, "</h1>\n<nav>", contents_,
+                      "</nav>\n", body_, "</body></html>\n");
+}
+
+}  // namespace fusescope

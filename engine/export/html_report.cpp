@@ -1,0 +1,241 @@
+#include "engine/export/html_report.h"
+
+#include <algorithm>
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "engine/diagram/node_text.h"
+#include "engine/export/graph_sheet.h"
+#include "engine/hlo/graph.h"
+#include "engine/hlo/source_location.h"
+#include "engine/hlo/units.h"
+#include "engine/kernel/kernel_list.h"
+#include "engine/kernel/time_model.h"
+#include "engine/pipeline/explain.h"
+#include "engine/pipeline/fusion_settings.h"
+#include "engine/pipeline/gpu_code.h"
+#include "engine/pipeline/pass_families.h"
+
+namespace fusescope {
+namespace {
+
+// What a browser still scrolls with ease, and a mail server still takes.
+constexpr int kMostBoxes = 1000;
+constexpr std::size_t kMostComputations = 6;
+
+using Rows = std::vector<HtmlPage::Row>;
+
+std::string bytesText(std::int64_t bytes) { return formatBytes(static_cast<double>(bytes)); }
+
+void reportSummary(HtmlPage& page, const ComparisonRow& run, const Device& device) {
+  const Trace& trace = *run.configuration.trace;
+  page.paragraph(absl::StrCat(describeRun(trace, trace.size() - 1, run.configuration.options),
+                              ". Times and bytes moved are "
+                              "Fusescope's estimates for ",
+                              device.title, ", and a loop's body counts once."));
+  page.headlines({{{formatCount(trace.input().instructionCount())}, {"instructions in the input"}},
+                  {{formatCount(run.figures.kernels)}, {"kernels"}},
+                  {{bytesText(run.figures.bytesMoved)}, {"moved (estimated)"}},
+                  {{bytesText(run.figures.tempBytes)}, {"of temporaries"}},
+                  {{formatSeconds(run.figures.estimatedSeconds)}, {"per run (estimated)"}}});
+}
+
+void reportComparison(HtmlPage& page, const std::vector<ComparisonRow>& compared) {
+  std::vector<std::string> titles = {"Configuration"};
+  Rows rows;
+  for (const ComparisonRow& row : compared) rows.push_back({{row.configuration.label}});
+  for (const ComparisonColumn& column : comparisonColumns()) {
+    std::optional<double> most;
+    for (const ComparisonRow& row : compared) most = std::max(most, column.value(row));
+    if (!most) continue;
+    titles.emplace_back(column.title);
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i].emplace_back(cellText(column, compared[i]),
+                           *most > 0 ? column.value(compared[i]).value_or(0) / *most : 0);
+    for (const std::size_t best : bestRows(column, compared)) rows[best].back().marked = true;
+  }
+  const std::string kinds = "t" + std::string(titles.size() - 1, 'n') + "c";
+  titles.emplace_back("Settings");
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const ComparisonRow& row = compared[i];
+    rows[i].emplace_back(absl::StrCat(row.fromXla ? "XLA's own result" : describeOptions(row.configuration.options),
+                                      row.status.ok() ? "" : "; failed: ", row.status.message()));
+  }
+  page.section("Comparison");
+  page.table(titles, kinds, rows);
+}
+
+void reportPasses(HtmlPage& page, const Trace& trace) {
+  Rows rows;
+  for (int i = 0; i < trace.size(); ++i) {
+    const Step& step = trace[i];
+    if (i > 0 && !step.changed() && !step.buffers) continue;
+    std::vector<std::string> notes;
+    if (step.fusion) {
+      const auto fused = std::ranges::count_if(step.fusion->decisions, &Decision::fused);
+      notes.push_back(absl::StrCat(formatCount(fused), " fused, ",
+                                   formatCount(std::ssize(step.fusion->decisions) - fused), " refused"));
+    }
+    for (const Step::Detail& detail : step.details) notes.push_back(detail.label + ": " + detail.value);
+    rows.push_back({{absl::StrCat(i)},
+                    {step.pass},
+                    {formatCount(step.module.instructionCount())},
+                    {formatCount(std::ssize(listKernels(step.module)))},
+                    {absl::StrJoin(notes, "; ")}});
+  }
+  page.section("Passes");
+  page.table({"Step", "Pass", "Instructions", "Kernels", "Notes"}, "ncnnt", rows);
+  if (rows.size() < trace.size())
+    page.paragraph(absl::StrCat("Steps that changed nothing: ", trace.size() - rows.size(), "."));
+}
+
+absl::Status reportGraphs(HtmlPage& page, const Trace& trace, const Options& options, const std::stop_token& stop) {
+  page.section("Graphs");
+  const auto draw = [&](int step, CompId computation, bool unfolded, const std::string& summary,
+                        bool open) -> absl::Status {
+    const GraphSheet sheet =
+        sheetOf(trace, step, computation, options, {.unfoldAll = unfolded, .boxLimit = kMostBoxes});
+    ASSIGN_OR_RETURN(const std::string svg, toSvg(sheet, stop));
+    page.figure(svg, summary, open);
+    return absl::OkStatus();
+  };
+  const int last = trace.size() - 1;
+  const Module& module = trace.last().module;
+  RETURN_IF_ERROR(draw(0, trace.input().entry, false, "The input", false));
+  RETURN_IF_ERROR(draw(last, module.entry, false, "The kernels", true));
+  RETURN_IF_ERROR(draw(last, module.entry, true, "The kernels, with each fusion unfolded", false));
+  std::vector<CompId> called = sequentialComputations(module);
+  std::erase(called, module.entry);
+  std::ranges::stable_sort(called, std::greater(), [&](CompId id) { return module[id].instructions.size(); });
+  for (std::size_t i = 0; i < std::min(called.size(), kMostComputations); ++i)
+    RETURN_IF_ERROR(draw(last, called[i], false, "The kernels of " + module[called[i]].name, false));
+  if (called.size() > kMostComputations)
+    page.paragraph(absl::StrCat("Smaller computations that are not drawn: ", called.size() - kMostComputations, "."));
+  return absl::OkStatus();
+}
+
+void reportKernels(HtmlPage& page, const Module& module, const Device& device) {
+  ModuleEstimate estimates = estimateModule(module, device);
+  std::ranges::stable_sort(estimates.kernels, std::greater(),
+                           [](const KernelEstimate& each) { return each.time.total; });
+  Rows rows;
+  for (const KernelEstimate& estimate : estimates.kernels) {
+    const Instruction& kernel = module[estimate.kernel];
+    const NodeText text = nodeText(module, kernel);
+    const double longest = estimates.kernels.front().time.total;
+    rows.push_back({{kernel.name},
+                    {formatSeconds(estimate.time.total), longest > 0 ? estimate.time.total / longest : 0},
+                    {bytesText(estimate.bytesMoved)},
+                    {text.detail + " " + text.summary},
+                    {sourceLine(module, kernel)}});
+  }
+  page.section("Kernels");
+  page.table({"Kernel", "Estimated time", "Bytes moved", "What it does", "Source"}, "cnncc", rows);
+}
+
+void reportRefusals(HtmlPage& page, const Trace& trace, const Options& options) {
+  const Explainer explainer(trace, options);
+  page.section("Refusals");
+  page.heading("Missed fusions, by the bytes that they cost");
+  Rows rows;
+  const std::vector<MissedFusion> missed = explainer.missedFusions();
+  for (const MissedFusion& miss : missed) {
+    const Module& module = trace[miss.step].module;
+    rows.push_back(
+        {{absl::StrCat(module[miss.producer].name, miss.siblings ? " and " : " → ", module[miss.consumer].name)},
+         {bytesText(miss.bytes),
+          static_cast<double>(miss.bytes) / std::max(1.0, static_cast<double>(missed.front().bytes))},
+         {miss.finding.text},
+         {miss.finding.pass.empty() ? "our reading of the rules" : miss.finding.pass},
+         {sourceLine(module, module[miss.producer])}});
+  }
+  page.table({"Pair", "Bytes", "Why", "Decided by", "Source"}, "cnttc", rows);
+
+  if (options.overrides.empty() || trace.last().dump) return;
+  rows.clear();
+  for (const OverrideOutcome& outcome : explainer.overrideOutcomes()) {
+    const Override& given = outcome.given;
+    rows.push_back({{absl::StrCat(given.force ? "force " : "forbid ", given.producer, ":", given.consumer)},
+                    {outcome.text},
+                    {outcome.inXla}});
+  }
+  page.heading("Overrides");
+  page.table({"Override", "Outcome", "In real XLA"}, "ctt", rows);
+}
+
+absl::Status reportBudgets(HtmlPage& page, const Trace& trace, const Options& options, const Device& device,
+                           const Progress& progress) {
+  page.section("Shared memory");
+  if (!device.isGpu()) {
+    page.paragraph("A CPU has no shared-memory budget. A report for a GPU target shows each kernel's use here.");
+    return absl::OkStatus();
+  }
+  const Module& module = trace.last().module;
+  ASSIGN_OR_RETURN(GpuReport report, reportGpuKernels(module, options, GpuDetail::Planned, progress));
+  const auto emitted = [](const GpuKernelReport& kernel) {
+    return kernel.launches.empty() ? 0 : kernel.mostSharedLaunch().sharedBytes();
+  };
+  const auto larger = [&](const GpuKernelReport& kernel) {
+    return std::max(kernel.xlaEstimateBytes(), emitted(kernel));
+  };
+  std::erase_if(report.kernels, [&](const GpuKernelReport& kernel) { return larger(kernel) == 0; });
+  std::ranges::stable_sort(report.kernels, std::greater(), larger);
+  const std::int64_t budget = budgetsOf(options, device).sharedMemoryBytes;
+  const auto bar = [&](std::int64_t bytes) {
+    return HtmlPage::Cell(formatCount(bytes), static_cast<double>(bytes) / std::max(1.0, static_cast<double>(budget)));
+  };
+  Rows rows;
+  for (const GpuKernelReport& kernel : report.kernels)
+    rows.push_back({{module[kernel.kernel].name}, bar(kernel.xlaEstimateBytes()), bar(emitted(kernel))});
+  page.paragraph(
+      absl::StrCat("The kernels that use any, in bytes. A full bar is the budget of ", formatCount(budget), "."));
+  page.table({"Kernel", "By XLA's estimate", report.isXlas ? "In XLA's code" : "In Fusescope's code"}, "cnn", rows);
+  return absl::OkStatus();
+}
+
+std::vector<Configuration> alternativesTo(const ComparisonRow& run, const Module& input) {
+  Options options = run.configuration.options;
+  const bool isHeuristic = !run.fromXla && !options.passes && (options.heuristic || !input.header.isScheduled);
+  const std::string used = isHeuristic ? options.heuristic.value_or(defaultHeuristic(options)) : "";
+  options.passes.reset();
+  options.overrides.clear();
+  std::vector<Configuration> others;
+  for (const char* name : {"none", "classic", "priority", "stitch"}) {
+    options.heuristic = name;
+    const bool isTheRun = used == name && run.configuration.options.overrides.empty();
+    if (!isTheRun && catalogue().findHeuristic(name) != nullptr) others.push_back({name, options});
+  }
+  return others;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> htmlReport(const Trace& trace, const Options& options, std::vector<ComparisonRow> rows,
+                                       const Progress& progress) {
+  ASSIGN_OR_RETURN(const Device device, options.device());
+  const auto whole = std::make_shared<Trace>(trace);
+  if (!trace.last().dump) {
+    ASSIGN_OR_RETURN(*whole, withBuffers(trace, options, progress));
+  }
+  const ComparisonRow run =
+      makeRow(trace.input(), {trace.last().dump ? "XLA" : "this report", options, whole}, progress);
+  RETURN_IF_ERROR(run.status);
+  if (rows.empty()) {
+    ASSIGN_OR_RETURN(rows, compare(trace.input(), alternativesTo(run, trace.input()), {.progress = progress}));
+    rows.insert(rows.begin(), run);
+  }
+
+  HtmlPage page("Fusescope report on " + trace.input().header.name);
+  reportSummary(page, run, device);
+  reportComparison(page, rows);
+  reportPasses(page, *whole);
+  RETURN_IF_ERROR(reportGraphs(page, *whole, options, progress.stop));
+  reportKernels(page, whole->last().module, device);
+  reportRefusals(page, *whole, options);
+  RETURN_IF_ERROR(reportBudgets(page, *whole, options, device, progress));
+  reportBuffers(page, *whole);
+  return page.html();
+}
+
+}  // namespace fusescope
