@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kIndent = 6;
 
+}  // namespace
+
 QColor colourOf(const Theme& theme, Token::Kind kind) {
   const std::array<QColor, 7> colours{theme.text,
                                       theme.text,
@@ -26,8 +28,6 @@ QColor colourOf(const Theme& theme, Token::Kind kind) {
                                       theme.faint};
   return colours[static_cast<int>(kind)];
 }
-
-}  // namespace
 
 CodeView::CodeView(QWidget* parent)
     : QAbstractScrollArea(parent),

@@ -9,6 +9,9 @@
 
 namespace fusescope {
 
+struct Theme;
+QColor colourOf(const Theme& theme, Token::Kind kind);
+
 // Read-only, highlighted code. Unlike Qt's text widgets it lays nothing out ahead, so a million lines open at once.
 class CodeView : public QAbstractScrollArea {
   Q_OBJECT

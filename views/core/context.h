@@ -48,7 +48,7 @@ struct ViewState {
   std::vector<InstrId> partnerAt(int atStep) const;
 };
 
-enum Change : std::uint8_t {
+enum StateChange : std::uint8_t {
   kModuleChanged = 1U << 0U,  // Another module is open, so earlier ids mean nothing.
   kTraceChanged = 1U << 1U,   // Steps were added or replaced.
   kStepChanged = 1U << 2U,    // current() is another Step.
