@@ -54,20 +54,27 @@ absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, b
                                                           : readArguments(loaded.module, arguments.inputs));
   VerifySettings settings{.backend = arguments.backend, .toleranceFactor = arguments.toleranceFactor};
   if (settings.backend.empty()) settings.backend = arguments.options.targetsGpu() ? "gpu-sim" : "cpu";
+  int widening = 1;
+  settings.widened = [&](int factor) { widening = factor; };
   ASSIGN_OR_RETURN(const std::optional<Fault> fault, findFault(trace, arguments.options, values, settings));
   agrees = !fault;
   if (arguments.json) {
     const Json report = {{"schema", kJsonSchema},
                          {"backend", settings.backend},
                          {"agrees", agrees},
+                         {"widening", widening},
                          {"fault", fault ? describeFault(*fault, trace) : Json()}};
     return writeOutput(report.dump(2) + "\n");
   }
-  if (fault) return writeOutput(fault->text + "\n");
+  const std::string note = widening == 1
+                               ? ""
+                               : absl::StrCat("The program magnifies rounding on these inputs, so the tolerance is ",
+                                              widening, " times as wide.\n");
+  if (fault) return writeOutput(fault->text + "\n" + note);
   const std::string inputs = arguments.inputs.empty() ? absl::StrCat("random inputs of seed ", arguments.seed)
                                                       : "the inputs in " + arguments.inputs;
   return writeOutput(absl::StrCat("The result on the ", settings.backend,
-                                  " back end agrees with the interpreted input's, on ", inputs, ".\n"));
+                                  " back end agrees with the interpreted input's, on ", inputs, ".\n", note));
 }
 
 struct ExtractArguments {

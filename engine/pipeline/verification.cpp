@@ -1,6 +1,7 @@
 #include "engine/pipeline/verification.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -41,6 +42,25 @@ Module returning(Module module, absl::Span<const InstrId> values) {
   return module;
 }
 
+bool isPrecise(ElementType type) {
+  return componentType(type) == ElementType::F32 || componentType(type) == ElementType::F64;
+}
+
+// With the last bit of each f32 and f64 flipped, but for whole numbers, which may be masks or indices.
+std::vector<Literal> nudged(absl::Span<const Literal> arguments) {
+  std::vector<Literal> copies(arguments.begin(), arguments.end());
+  for (Literal& argument : copies) {
+    for (Literal* array : argument.leaves()) {
+      if (!isFloat(array->type()) || !isPrecise(array->type())) continue;
+      for (std::int64_t i = 0, size = array->size(); i < size; ++i) {
+        const double value = array->real(i);
+        if (std::isfinite(value) && value != std::floor(value)) array->setBits(i, array->bits(i) ^ 1U);
+      }
+    }
+  }
+  return copies;
+}
+
 class FaultFinder {
  public:
   FaultFinder(const Trace& trace, const Options& options, absl::Span<const Literal> arguments,
@@ -50,7 +70,11 @@ class FaultFinder {
   absl::StatusOr<std::optional<Fault>> run() {
     announce("interpreting the input");
     ASSIGN_OR_RETURN(expected_, interpret(trace_.input(), arguments_, settings_.stop));
-    ASSIGN_OR_RETURN(std::string mismatch, mismatchOf(trace_, "running the result"));
+    announce("running the result");
+    ASSIGN_OR_RETURN(const Literal actual, resultOf(trace_, arguments_));
+    if (mismatchBetween(expected_, actual).empty()) return std::nullopt;
+    RETURN_IF_ERROR(allowForRounding());
+    std::string mismatch = mismatchBetween(expected_, actual);
     if (mismatch.empty()) return std::nullopt;
 
     Fault fault{.mismatch = std::move(mismatch)};
@@ -80,8 +104,28 @@ class FaultFinder {
 
   std::string mismatchBetween(const Literal& expected, const Literal& actual) const {
     return difference(expected, actual, [&](ElementType type) {
-      return Tolerance{.relative = usualTolerance(type).relative * static_cast<double>(settings_.toleranceFactor)};
+      const double factor = static_cast<double>(settings_.toleranceFactor) * (isPrecise(type) ? widening_ : 1);
+      return Tolerance{.relative = usualTolerance(type).relative * factor};
     });
+  }
+
+  // Some programs magnify rounding errors past the usual tolerance. How far the result moves when each input moves by
+  // one unit in the last place shows that; a back end rounds differently in many places, hence the margin.
+  absl::Status allowForRounding() {
+    constexpr int kMargin = 8;
+    constexpr int kMostWidening = 64;
+    if (settings_.toleranceFactor == 0) return absl::OkStatus();
+    announce("measuring how far rounding moves the result");
+    ASSIGN_OR_RETURN(const Literal moved, interpret(trace_.input(), nudged(arguments_), settings_.stop));
+    for (int widening = 1; widening <= kMostWidening; widening *= 2) {
+      widening_ = static_cast<double>(widening) / kMargin;
+      if (!mismatchBetween(expected_, moved).empty()) continue;
+      widening_ = widening;
+      if (widening > 1 && settings_.widened) settings_.widened(widening);
+      return absl::OkStatus();
+    }
+    widening_ = 1;
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Literal> resultOf(const Trace& trace, absl::Span<const Literal> arguments) const {
@@ -208,6 +252,7 @@ class FaultFinder {
   const VerifySettings& settings_;
   std::string backend_;  // The interpreter, if it shows the fault too.
   Literal expected_;
+  double widening_ = 1;
 };
 
 }  // namespace

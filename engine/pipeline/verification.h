@@ -18,6 +18,8 @@ struct VerifySettings {
   const Catalogue* passes = &catalogue();  // Where a pass is found, to run it again.
   std::stop_token stop;
   std::function<void(const std::string& activity)> progress;  // Optional; before each run.
+  // Optional; told if the program magnifies rounding so much that the tolerance of f32 and f64 was multiplied.
+  std::function<void(int factor)> widened;
 };
 
 struct Fault {

@@ -34,6 +34,8 @@ Module small(const QString& body) {
     most { a = f32[] parameter(0) b = f32[] parameter(1) m = maximum(a, b) }
     one { p = f32[256] parameter(0) e = exponential(p) }
     two { p = f32[256] parameter(0) e = exponential(p) n = negate(e) }
+    twice { p = f32[256] parameter(0) e = exponential(p) f = exponential(p) s = add(e, f) }
+    once { p = f32[256] parameter(0) e = exponential(p) s = add(e, e) }
     both { p = f32[256] parameter(0) e = exponential(p) n = negate(e) t = tuple(e, n) }
     ENTRY main { x = f32[256] parameter(0) y = f32[256] parameter(1) )" +
                     body.toStdString() + "}");
@@ -93,13 +95,13 @@ bool alterOne(Module& module, Random& random) {
   std::ranges::shuffle(all, random);
   for (const InstrId id : all) {
     Instruction altered = module[id];
-    if (!isFloat(altered.shape.type)) continue;
+    if (!isFloat(altered.shape.type) && !isInteger(altered.shape.type)) continue;
     if (altered.literal && altered.literal->size() > 0) {
       Literal literal = *altered.literal;
-      literal.setReal(0, -77);
+      literal.setReal(0, 77);
       altered.literal = std::make_shared<const Literal>(std::move(literal));
     } else if (hasTrait(altered.opcode, kElementwise) && altered.attributes.entries().empty()) {
-      altered.opcode = altered.operands.size() == 1 ? Opcode::Cbrt : Opcode::Atan2;
+      altered.opcode = altered.operands.size() == 1 ? Opcode::Cbrt : Opcode::Power;
     }
     const bool differs = altered.opcode != module[id].opcode || altered.literal != module[id].literal;
     if (!differs || !verifyInstruction(module, altered).ok()) continue;
@@ -190,6 +192,9 @@ void TestDiff::describes_data() {
   QTest::newRow("a kind") << "f = f32[256] fusion(x), kind=kLoop, calls=one"
                           << "f = f32[256] fusion(x), kind=kInput, calls=one"
                           << "the kernel of e changed from fusion:kLoop to fusion:kInput";
+  QTest::newRow("a repeat in a kernel") << "f = f32[256] fusion(x), kind=kLoop, calls=twice"
+                                        << "f = f32[256] fusion(x), kind=kLoop, calls=once"
+                                        << "the kernel of s no longer repeats f";
   QTest::newRow("a repeat")
       << "a = abs(x) b = abs(x) s = add(a, b)" << "a = abs(x) s = add(a, a)"
       << "dropped a kernel that repeated b: 1 kernel fewer; 1.00 KiB less in temporaries; 2.00 KiB less moved";
@@ -204,9 +209,9 @@ void TestDiff::describes() {
 
 void TestDiff::reportsDonation() {
   const std::string body = "\nENTRY e { x = f32[4] parameter(0) n = negate(x) }";
-  QCOMPARE(
-      textOf(diffOf(parseOrDie("HloModule a" + body), parseOrDie("HloModule b, input_output_alias={ {}: (0, {}) }" + body))),
-      "the module changed input_output_alias from none to parameter 0 as output {}");
+  QCOMPARE(textOf(diffOf(parseOrDie("HloModule a" + body),
+                         parseOrDie("HloModule b, input_output_alias={ {}: (0, {}) }" + body))),
+           "the module changed input_output_alias from none to parameter 0 as output {}");
 }
 
 void TestDiff::ignoresNamesAndOrder() {

@@ -77,6 +77,7 @@ class TestVerification : public QObject {
   void findsTheDecisionAtFault();
   void findsTheRewriteAtFault();
   void widensTheTolerance();
+  void allowsForMagnifiedRounding();
   void canBeCancelled();
   void extractsASelection();
   void refusesAScatteredSelection();
@@ -107,6 +108,27 @@ void TestVerification::findsTheRewriteAtFault() {
 
 void TestVerification::widensTheTolerance() {
   QVERIFY(!verifyPasses({"careless-rewrite"}, {.toleranceFactor = 1'000'000}).fault);
+}
+
+// The subtraction magnifies one unit in the last place to three times the usual tolerance.
+void TestVerification::allowsForMagnifiedRounding() {
+  const auto program = [](const char* offset) {
+    return parseOrDie(
+        absl::StrCat("ENTRY e { x = f32[] parameter(0) k = f32[] constant(", offset, ") d = subtract(x, k) }"));
+  };
+  const auto faultWith = [&](const char* offset, int& widening) {
+    const Trace trace{"cpu",
+                      {std::make_shared<const Step>(Step{.pass = "input", .module = program("1.5")}),
+                       std::make_shared<const Step>(
+                           Step{.pass = "shift", .module = program(offset), .provenance = {.rearranged = true}})}};
+    return findFault(trace, {}, {Literal::scalar(ElementType::F32, 1.5004)},
+                     {.widened = [&](int factor) { widening = factor; }})
+        .value();
+  };
+  int widening = 1;
+  QVERIFY(!faultWith("1.50000012", widening));
+  QCOMPARE(widening, 32);
+  QVERIFY(faultWith("1.50001", widening));
 }
 
 void TestVerification::canBeCancelled() {

@@ -49,7 +49,8 @@ class Describer {
       : comparands_(comparands), finding_(finding), sides_{&change.before, &change.after} {}
 
   std::string run() {
-    const std::array<std::size_t, 2> first = {sides_[kBefore]->instructions.size(), sides_[kAfter]->instructions.size()};
+    const std::array<std::size_t, 2> first = {sides_[kBefore]->instructions.size(),
+                                              sides_[kAfter]->instructions.size()};
     const std::string text = finding_.kind == Change::Kind::Regrouped ? regrouping()
                              : finding_.kind == Change::Kind::Kernel  ? kernelChange()
                                                                       : operationChange();
@@ -84,7 +85,8 @@ class Describer {
     }
     std::map<absl::string_view, std::int64_t> counts;
     for (const InstrId id : ids) ++counts[module(side)[id].opcodeName()];
-    if (counts.size() == 1) return absl::StrCat(formatCount(std::ssize(ids)), " ", counts.begin()->first, " operations");
+    if (counts.size() == 1)
+      return absl::StrCat(formatCount(std::ssize(ids)), " ", counts.begin()->first, " operations");
     std::vector<std::pair<absl::string_view, std::int64_t>> ranked(counts.begin(), counts.end());
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
     for (const auto& [opcode, count] : ranked) {
@@ -107,6 +109,13 @@ class Describer {
       if (identityOf(member) != kNoOperation && --copies[identityOf(member)] < 0) rest.push_back(member.instruction);
     }
     return rest;
+  }
+
+  bool isWithin(const KernelOperations& kernel, const KernelOperations& other) const {
+    absl::flat_hash_set<OperationId> present = {kNoOperation};
+    for (const Member& member : other.members) present.insert(identityOf(member));
+    return std::ranges::all_of(kernel.members,
+                               [&](const Member& member) { return present.contains(identityOf(member)); });
   }
 
   // The largest kernel, and the one on the other side that has its last member or else most in common with it.
@@ -176,14 +185,17 @@ class Describer {
                        const std::array<std::vector<InstrId>, 2>& moved) const {
     const auto& [left, joined] = moved;
     const absl::flat_hash_set<InstrId> newcomers(moved[kAfter].begin(), moved[kAfter].end());
-    const auto stayed = std::find_if(after.members.rbegin(), after.members.rend(), [&](const Member& member) {
-      return !newcomers.contains(member.instruction);
-    });
-    const std::string kernel =
-        stayed == after.members.rend() ? kernelOf(kAfter, after) : "the kernel of " + nameOf(kAfter, stayed->instruction);
+    const auto stayed = std::find_if(after.members.rbegin(), after.members.rend(),
+                                     [&](const Member& member) { return !newcomers.contains(member.instruction); });
+    const std::string kernel = stayed == after.members.rend() ? kernelOf(kAfter, after)
+                                                              : "the kernel of " + nameOf(kAfter, stayed->instruction);
     if (left.empty() && joined.empty()) {
       return absl::StrCat(kernel, " stores ", after.results.size(), after.results.size() == 1 ? " value" : " values",
                           " where it stored ", before.results.size());
+    }
+    if (isWithin(before, after) && isWithin(after, before)) {
+      return joined.empty() ? absl::StrCat(kernel, " no longer repeats ", listOf(kBefore, left))
+                            : absl::StrCat(kernel, " now repeats ", listOf(kAfter, joined));
     }
     if (left.empty()) return absl::StrCat(listOf(kAfter, joined), " joined ", kernel);
     const std::string text = absl::StrCat(listAsNow(left, before), " left ", kernel);

@@ -69,7 +69,13 @@ class Finder {
     Finding::Alteration result;
     compareInputs(graph_.contents(kBefore).root, graph_.contents(kAfter).root, result);
     if (result.oldInput != kNoOperation) findings_.push_back({.alterations = {result}});
-    std::ranges::sort(alterations_, {}, &Finding::Alteration::before);
+    // The first speaks for its finding, and a changed parameter is the likeliest cause of the rest.
+    std::ranges::sort(alterations_, {}, [&](const Finding::Alteration& alteration) {
+      const bool isInput =
+          comparands_.instruction(kBefore, alteration.before).parent == comparands_.modules[kBefore]->entry &&
+          graph_[alteration.before].opcode == Opcode::Parameter;
+      return std::tuple(!isInput, alteration.before, alteration.after);
+    });
   }
 
   bool isSame(OperationId before, OperationId after) const {
