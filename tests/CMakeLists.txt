@@ -6,6 +6,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 set_property(TARGET Qt6::Test PROPERTY INTERFACE_COMPILE_DEFINITIONS QT_TESTLIB_LIB)
 fusescope_precompile(tests HEADERS QTest QtWidgets USES Qt6::Test Qt6::Widgets)
 
+add_subdirectory(bench)
 add_subdirectory(support)
 
 # Builds tests/<name>/*.cpp as the Qt Test binary test_<name>.

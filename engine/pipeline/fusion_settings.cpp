@@ -7,6 +7,8 @@
 namespace fusescope {
 namespace {
 
+constexpr std::int64_t kCopyOperandLimit = 32;
+
 std::int64_t duplicationLimitOf(const Options& options) {
   return options.number("duplication_limit", ClassicOptions().duplicationLimit);
 }
@@ -34,6 +36,9 @@ void addFusionSettings(Catalogue& catalogue) {
         {},
         1},
        {"reduction_limit", "Today's CPU rules add no reduction to a kernel that has more than this many (default 5)."},
+       {"copy_operand_limit",
+        "Classic fusion for a CPU copies no shared sum into a kernel with more inputs than this (default 32; none "
+        "under --passes, as in XLA)."},
        {"move_limit", "Each fusion pass stops after this many moves, which helps to find a fault (default: no limit)."},
        {"info_cache",
         "Whether multi-output fusion keeps each kernel's budget figures between tests (default true).",
@@ -72,6 +77,7 @@ std::optional<double> launchSecondsOf(const Options& options) {
 
 ClassicOptions classicOptionsOf(const Options& options, const Device& device) {
   const std::string rules = options.word("rules", device.isGpu() ? "gpu" : "cpu");
+  const bool limitsCopies = options.settings.contains("copy_operand_limit") || (rules == "cpu" && !options.passes);
   return {.revision = revisionOf(options, device),
           .rules = rules == "none"  ? TargetRules::None
                    : rules == "cpu" ? TargetRules::Cpu
@@ -79,6 +85,8 @@ ClassicOptions classicOptionsOf(const Options& options, const Device& device) {
           .mayDuplicate = options.flag("may_duplicate", true),
           .duplicationLimit = duplicationLimitOf(options),
           .reductionLimit = options.number("reduction_limit", ClassicOptions().reductionLimit),
+          .copyOperandLimit =
+              limitsCopies ? std::optional(options.number("copy_operand_limit", kCopyOperandLimit)) : std::nullopt,
           .budgets = budgetsOf(options, device)};
 }
 

@@ -9,6 +9,18 @@
 namespace fusescope {
 namespace {
 
+// As XLA has them when fusion begins, whatever the order of the text.
+void listUsersInPostOrder(GroupGraph& graph) {
+  for (const GroupId id : graph.groups()) {
+    if (graph.readers(graph[id].name).size() < 2) continue;
+    std::vector<GroupId> users = graph.users(id);
+    std::ranges::sort(users);
+    std::vector<InstrId> names;
+    std::ranges::transform(users, std::back_inserter(names), [&](GroupId user) { return graph[user].name; });
+    graph.orderReaders(graph[id].name, names);
+  }
+}
+
 // Plans the unfused module, and reads off the order in terms of the fused one. `fusedForm` may give None.
 UserOrder orderAfter(const Module& unfused, absl::FunctionRef<void(GroupGraph&)> plan,
                      absl::FunctionRef<InstrId(InstrId)> fusedForm) {
@@ -16,6 +28,7 @@ UserOrder orderAfter(const Module& unfused, absl::FunctionRef<void(GroupGraph&)>
   UserOrder order;
   for (const CompId computation : sequentialComputations(unfused)) {
     GroupGraph graph(unfused, computation, sideEffects);
+    listUsersInPostOrder(graph);
     plan(graph);
     for (const GroupId id : graph.groups()) {
       const InstrId value = graph[id].name;
@@ -69,15 +82,13 @@ void open(Editor& edit, InstrId id) {
 
 UserOrder fuseAgain(const Module& fused, const Device& device, const std::stop_token& stop) {
   Editor edit(fused, stop);
-  const std::vector<CompId> computations = sequentialComputations(fused);
-  for (const CompId computation : computations) {
+  for (const CompId computation : sequentialComputations(fused)) {
     for (const InstrId id : fused[computation].instructions) {
       if (canOpen(edit, edit[id])) open(edit, id);
     }
   }
   edit.settled();
   if (!eliminateCommonSubexpressions(edit).ok()) return {};
-  for (const CompId computation : computations) edit.setOrder(computation, postOrder(edit.settled(), computation));
   const Edit opened = std::move(edit).finish();
 
   absl::flat_hash_map<InstrId, InstrId> fusionOf;

@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "engine/hlo/source_location.h"
+#include "engine/trace/dump_step.h"
 #include "engine/trace/fusion_log.h"
 #include "engine/trace/lineage.h"
 
@@ -20,6 +21,12 @@ std::string listNames(const Module& module, absl::Span<const InstrId> ids) {
   return text;
 }
 
+bool restsOnGuess(const Step& pass, const std::vector<InstrId>& before, const std::vector<InstrId>& after) {
+  return pass.dump && std::ranges::any_of(before, [&](InstrId from) {
+           return std::ranges::any_of(after, [&](InstrId to) { return pass.dump->isGuess({from, to}); });
+         });
+}
+
 class Teller {
  public:
   Teller(const Lineage& lineage, History& history) : lineage_(lineage), trace_(lineage.trace()), history_(history) {}
@@ -27,15 +34,16 @@ class Teller {
   void tell(int step, const std::vector<InstrId>& before, const std::vector<InstrId>& after) {
     const Step& pass = trace_[step];
     const auto add = [&](std::string text) { history_.events.push_back({step, std::move(text), after}); };
+    const std::string hedge = restsOnGuess(pass, before, after) ? "probably " : "";
     if (after.empty()) {
       add("removed");
     } else if (pass.fusion) {
-      if (before != after) add(describeFusing(step, after));
+      if (before != after) add(hedge + describeFusing(step, after));
       for (std::string& refusal : refusals(step, before)) add(std::move(refusal));
     } else if (before != after) {
       std::vector<InstrId> arrivals;
       std::ranges::set_difference(after, before, std::back_inserter(arrivals));
-      add(arrivals.empty() ? "a copy was removed" : describeArrivals(step, before, arrivals));
+      add(arrivals.empty() ? "a copy was removed" : hedge + describeArrivals(step, before, arrivals));
     } else if (std::ranges::any_of(
                    after, [&](InstrId id) { return std::ranges::binary_search(pass.provenance.changed, id); })) {
       add("its operands or attributes changed");
@@ -47,7 +55,7 @@ class Teller {
     const std::vector<InstrId> holders = lineage_.holders(ids, step);
     const std::string names = listNames(trace_[step].module, holders);
     if (holders.size() == 1) return absl::StrCat("fused into ", names);
-    return absl::StrCat("duplicated, and now computed by ", holders.size(), " kernels: ", names);
+    return absl::StrCat("now computed by ", holders.size(), " kernels: ", names);
   }
 
   std::string describeArrivals(int step, const std::vector<InstrId>& before,

@@ -97,6 +97,10 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::TooManyReductions,
      {"too-many-reductions", kOverLimit, "too many reductions", "reduction_limit",
       "The kernel of {c} already holds {actual} reductions, and takes no more once it is past {limit}."}},
+    {Reason::LongChain,
+     {"long-chain", kOverLimit, "long chain of copies", "copy_operand_limit",
+      "{p} has several users, and with a copy of it one of their kernels would read {actual} arrays, over the limit of "
+      "{limit}. XLA has no such limit, and so copies a long chain of sums into the reader of every link."}},
 
     {Reason::DuplicationOff,
      {"duplication-off", kNotProfitable, "would be duplicated", "",

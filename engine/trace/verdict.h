@@ -41,6 +41,7 @@ enum class Reason : std::uint8_t {
   CodeDuplication,     // copies
   CodeSize,            // instructions
   TooManyReductions,   // a count
+  LongChain,           // operands
 
   DuplicationOff,      // actual: users
   ExpensiveDuplicate,  // actual: users; subject: the costly op

@@ -105,7 +105,7 @@ class ClassicFusion {
       const GroupId producer = candidates_.extract(std::prev(candidates_.end())).value();
       const ClassicEdge edge{graph_, producer, consumer, countsOf(consumer), options_};
       Verdict verdict = judge(edge, budgets_);
-      if (verdict.allowed() && !unfusible_.empty()) verdict = unfusible_[indexOf(producer)];
+      if (verdict.allowed() && !unfusible_.empty()) verdict = checkWorthCopying(producer, consumer);
       if (!verdict.allowed()) {
         const bool mayChange = !graph_[consumer].isFusion() || verdict.reason == Reason::OperandsAndOutputs ||
                                verdict.reason == Reason::InPlaceOverlap || verdict.reason == Reason::LayoutMismatch ||
@@ -119,6 +119,17 @@ class ClassicFusion {
       offer(next);
       offer(std::exchange(askAgain, {}));
     }
+  }
+
+  // A producer that passes the limit in one kernel is stored, so no later one copies it either.
+  Verdict checkWorthCopying(GroupId producer, GroupId consumer) {
+    Verdict& verdict = unfusible_[indexOf(producer)];
+    if (verdict.allowed() && options_.copyOperandLimit && graph_.userCount(producer) > 1 &&
+        !isFreeToCopy(graph_.module(), graph_.rootOf(producer), options_.revision)) {
+      const auto operands = std::ssize(graph_[consumer].operands) + std::ssize(graph_[producer].operands) - 1;
+      verdict = withinLimit(Reason::LongChain, operands, *options_.copyOperandLimit);
+    }
+    return verdict;
   }
 
   bool absorb(const ClassicEdge& edge, Verdict verdict) {

@@ -14,6 +14,9 @@ struct ClassicOptions {
   bool mayDuplicate = true;
   std::int64_t duplicationLimit = 15;
   std::int64_t reductionLimit = 5;  // Of today's CPU rules.
+  // Not XLA's: past this many operands a kernel takes no more copies that add to its reads. Without it, the residual
+  // sums of n layers become n² instructions.
+  std::optional<std::int64_t> copyOperandLimit;
   Budgets budgets = Budgets::of2021();
 };
 
