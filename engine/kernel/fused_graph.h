@@ -16,6 +16,8 @@ struct Refusal : std::exception {
 };
 
 enum class NodeId : std::int32_t { None = -1 };
+constexpr std::size_t indexOf(NodeId id) { return static_cast<std::size_t>(id); }
+using fusescope::indexOf;
 using NodeIds = absl::InlinedVector<NodeId, 3>;
 
 // One array that a kernel reads or computes.

@@ -26,7 +26,6 @@ struct TaskSplit {
     Result,
     ReductionInput,  // Tasks leave partial results, which a last step combines.
     Update,          // Of an in-place update, a scatter or a select-and-scatter.
-    MatrixTiles,     // Batches, rows and columns of a matrix product.
   };
   // What decided the number of tasks.
   enum class Limit : std::uint8_t {
@@ -39,7 +38,7 @@ struct TaskSplit {
   Space space = Space::Result;
   Dims dims;
   std::vector<DimensionCut> cuts;  // Most major first; task numbers run through the last fastest.
-  double cost = 0;                 // See taskCost().
+  double cost = 0;                 // In simple operations on one element; see NodeCost.
   std::int64_t cap = 1;
   Limit limit = Limit::Cost;
 
@@ -48,29 +47,15 @@ struct TaskSplit {
   const DimensionCut* cutOf(std::int64_t dimension) const;
 };
 
-// Flops + 20 x transcendentals + bytes accessed: each unit takes a vector core about the same time.
-double taskCost(const Module& module, const Instruction& instruction);
-
 // The split of a kernel's largest step, as the back end runs it for the setting `cpu_count`.
 TaskSplit splitKernel(const Module& module, const Instruction& kernel, std::int64_t cores = kDefaultCpuCount);
-
-// The rest is what splitKernel() is made of. The code generator applies it to each step of a kernel.
 
 // The pieces of the kernel's (first) result that its outer_dimension_partitions ask for, if it has any that fit.
 std::optional<TaskSplit> xlaPartition(const Instruction& kernel);
 
-// Cuts the dimensions in `order`, first to last, as far as the cost is worth it.
-TaskSplit splitDimensions(DimSpan dims, DimSpan order, double cost, std::int64_t cores);
-
-// Whether a reduce first leaves partial results: it has too few results to go round, or it runs down the columns
-// of an array too large to read in that order.
-bool reducesInTwoSteps(const Module& module, const Instruction& reduce, std::int64_t cores);
-
-// Whether a dot or a convolution is handed to the matrix library.
-bool usesMatrixLibrary(const Module& module, const Instruction& instruction);
-
-// For one instruction of a kernel of that cost; the space follows from the opcode.
-TaskSplit splitInstruction(const Module& module, const Instruction& instruction, double cost, std::int64_t cores);
+// Cuts the dimensions in `order`, first to last, as far as the cost is worth it. `wholeVectors` keeps the pieces of the
+// last to multiples of a vector.
+TaskSplit splitDimensions(DimSpan dims, DimSpan order, double cost, std::int64_t cores, bool wholeVectors);
 
 // The dimensions of a shape from the most major to the most minor.
 Dims majorToMinor(const Shape& shape);

@@ -62,15 +62,11 @@ std::string describeXlaRule(const KernelPartition& partition) {
 
 std::string describeOwnRule(const KernelPartition& partition) {
   const TaskSplit& split = partition.own;
-  if (split.space == TaskSplit::Space::MatrixTiles) {
-    return absl::StrCat("A matrix product is cut into tiles that each repay packing their operands. It costs ",
-                        figure(split.cost), "; the cap is ", formatCount(split.cap), ".");
-  }
   absl::string_view limit;
   if (split.limit == TaskSplit::Limit::Shape) limit = " The dimensions that can safely be cut give no more pieces.";
   if (split.limit == TaskSplit::Limit::Cost && split.taskCount() > 1)
     limit = " Below the cap it aims for a power of two.";
-  return absl::StrCat("The cost is flops + 20 x transcendentals + bytes. ", worth(split.cost, kCostPerTask, split.cap),
+  return absl::StrCat("The cost counts simple operations, with more for slow ones and for moving data. ", worth(split.cost, kCostPerTask, split.cap),
                       limit);
 }
 

@@ -441,12 +441,4 @@ Value ElementEmitter::gather(const Node& node, IndexSpan index) {
   return operand(node, 0, source);
 }
 
-Dims otherDimensions(int rank, DimSpan first, DimSpan second) {
-  Dims others;
-  for (std::int64_t d = 0; d < rank; ++d) {
-    if (!absl::c_linear_search(first, d) && !absl::c_linear_search(second, d)) others.push_back(d);
-  }
-  return others;
-}
-
 }  // namespace fusescope::ir

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "engine/codegen/ir/loop_shaper.h"
-#include "engine/kernel/fused_graph.h"
+#include "engine/kernel/digits.h"
 
 namespace fusescope::ir {
 
@@ -95,7 +95,5 @@ class ElementEmitter {
 
 // The type in which a dot or a convolution adds up its products.
 ElementType accumulatorType(const FusedGraph& graph, const Node& product);
-// The dimensions below `rank` that are in neither list.
-Dims otherDimensions(int rank, DimSpan first, DimSpan second = {});
 
 }  // namespace fusescope::ir
