@@ -5,6 +5,7 @@
 
 #include "app/cli/console.h"
 #include "engine/hlo/units.h"
+#include "engine/pipeline/cpu_code.h"
 #include "engine/pipeline/gpu_code.h"
 
 namespace fusescope::cli {
@@ -49,6 +50,44 @@ absl::Status addGpuCodegen(const Module& module, const Options& options, const G
   return absl::OkStatus();
 }
 
+absl::Status addCpuCodegen(const Module& module, const Options& options, Json& report) {
+  ASSIGN_OR_RETURN(const CpuReport code, reportCpuKernels(module, options));
+  for (std::size_t i = 0; i < code.kernels.size(); ++i) {
+    const auto& [plan, routine, note] = code.kernels[i];
+    Json& row = report["kernels"][i];
+    row["routine"] = routine < 0 ? Json() : Json(routine);
+    row["note"] = note.empty() ? Json() : Json(note);
+    row["scratch_bytes"] = {{"shared", plan.sharedScratchBytes}, {"per_thread", plan.taskScratchBytes}};
+    row["stages"] = Json::array();
+    for (const KernelPlan::Stage& stage : plan.stages) {
+      row["stages"].push_back(
+          {{"purpose", stage.purpose}, {"tasks", stage.tasks.taskCount()}, {"loops", loopsToString(stage)}});
+    }
+  }
+  report["routines"] = code.routines;
+  report["object_bytes"] = code.objectBytes;
+  report["scratch_bytes"] = {{"shared", code.sharedScratchBytes}, {"per_thread", code.taskScratchBytes}};
+  return absl::OkStatus();
+}
+
+std::string cpuCodegenForPeople(const Json& report) {
+  std::vector<std::vector<std::string>> rows = {{"KERNEL", "ROUTINE", "STAGE", "TASKS", "LOOPS"}};
+  for (const Json& kernel : report["kernels"]) {
+    if (kernel["routine"].is_null()) rows.push_back({kernel["name"], "-", "-", "-", kernel["note"]});
+    bool first = true;
+    for (const Json& stage : kernel["stages"]) {
+      rows.push_back({first ? kernel["name"] : "", first ? kernel["routine"].dump() : "", stage["purpose"],
+                      formatCount(stage["tasks"]), stage["loops"]});
+      first = false;
+    }
+  }
+  return absl::StrCat("\n", formatTable(rows, "lrlrl"), "\n", formatCount(report["routines"]), " routines in ",
+                      formatBytes(report["object_bytes"]), " of object code, generated in ",
+                      formatSeconds(report["seconds"]["codegen"]),
+                      ".\nScratch, beside the temporaries: ", formatBytes(report["scratch_bytes"]["shared"]),
+                      " shared and ", formatBytes(report["scratch_bytes"]["per_thread"]), " for each thread.\n");
+}
+
 std::string countOrDash(const Json& value) { return value.is_null() ? "-" : formatCount(value); }
 
 }  // namespace
@@ -56,12 +95,14 @@ std::string countOrDash(const Json& value) { return value.is_null() ? "-" : form
 absl::Status addCodegen(const Step& step, const Options& options, Json& report) {
   ASSIGN_OR_RETURN(const Device device, options.device());
   const Stopwatch generating;
-  if (device.isGpu()) RETURN_IF_ERROR(addGpuCodegen(step.module, options, device.gpu(), report));
+  RETURN_IF_ERROR(device.isGpu() ? addGpuCodegen(step.module, options, device.gpu(), report)
+                                 : addCpuCodegen(step.module, options, report));
   report["seconds"]["codegen"] = generating.seconds();
   return absl::OkStatus();
 }
 
 std::string codegenForPeople(const Json& report) {
+  if (report.contains("routines")) return cpuCodegenForPeople(report);
   if (!report.contains("ptxas_note")) return "";
   std::vector<std::vector<std::string>> rows = {{"KERNEL", "GRID", "BLOCK", "SHARED: XLA'S EST.", "EMITTED", "PTXAS",
                                                  "REGISTERS", "SPILLS", "OCCUPANCY", "LIMITED BY", "LAUNCH"}};

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <memory>
 
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
 
@@ -21,7 +22,7 @@ struct RunArguments {
   std::string file, inputs, outputs;
   std::string backend = backendNames().front();
   std::int64_t repeat = 1, seed = 0;
-  bool json = false;
+  bool json = false, profile = false;
   Options options;
 };
 
@@ -56,6 +57,20 @@ Json describeOutput(const Literal& array, std::size_t number) {
           {"nan_count", nans}};
 }
 
+std::string profileForPeople(const Json& report) {
+  if (!report.contains("kernels")) return "";
+  if (report["kernels"].empty()) return "There are no kernels to time.\n\n";
+  double total = 0;
+  for (const Json& kernel : report["kernels"]) total += kernel["seconds"].get<double>();
+  std::vector<std::vector<std::string>> rows = {{"KERNEL", "CALLS", "MEASURED", "SHARE", ""}};
+  for (const Json& kernel : report["kernels"]) {
+    rows.push_back({kernel["name"], formatCount(kernel["calls"]), formatSeconds(kernel["seconds"]),
+                    absl::StrFormat("%.1f%%", total > 0 ? 100 * kernel["seconds"].get<double>() / total : 0),
+                    kernel["interpreted"] ? "interpreted" : ""});
+  }
+  return formatTable(rows, "lrrrl") + "\n";
+}
+
 std::string forPeople(const RunArguments& arguments, const Json& report) {
   std::vector<std::vector<std::string>> rows = {{"OUTPUT", "SHAPE", "MIN", "MAX", "NANS", "VALUES"}};
   for (const Json& output : report["outputs"]) {
@@ -74,7 +89,7 @@ std::string forPeople(const RunArguments& arguments, const Json& report) {
                                 arguments.repeat > 1 ? absl::StrCat(" (median of ", arguments.repeat, " runs)") : "")},
       {"Interpreted", absl::StrCat(formatCount(interpreted), interpreted == 1 ? " instruction" : " instructions")},
   };
-  return absl::StrCat(formatTable(rows, "llrrrl"), "\n", formatTable(summary, "ll"));
+  return absl::StrCat(formatTable(rows, "llrrrl"), "\n", profileForPeople(report), formatTable(summary, "ll"));
 }
 
 absl::Status setArguments(const RunArguments& arguments, const Module& module, Executable& executable) {
@@ -96,7 +111,7 @@ absl::Status run(const RunArguments& arguments, const Loaded& loaded) {
 
   Json outputs = Json::array();
   for (const Literal* array : arraysOf(result)) outputs.push_back(describeOutput(*array, outputs.size()));
-  const Json report = {
+  Json report = {
       {"schema", kJsonSchema},
       {"backend", arguments.backend},
       {"compile_seconds", compileSeconds},
@@ -104,6 +119,17 @@ absl::Status run(const RunArguments& arguments, const Loaded& loaded) {
       {"interpreted_ops", executable->interpretedOps()},
       {"outputs", outputs},
   };
+  if (arguments.profile) {
+    ASSIGN_OR_RETURN(const std::vector<MeasuredKernel> kernels, profileRuns(*executable, arguments.repeat));
+    report["kernels"] = Json::array();
+    for (const MeasuredKernel& kernel : kernels) {
+      report["kernels"].push_back({{"name", kernel.name},
+                                   {"computation", kernel.computation},
+                                   {"calls", kernel.calls},
+                                   {"seconds", kernel.seconds},
+                                   {"interpreted", kernel.interpreted}});
+    }
+  }
   return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(arguments, report));
 }
 
@@ -124,6 +150,7 @@ Command runCommand() {
            {"--outputs", &arguments->outputs, "A folder in which to write out0.npy, out1.npy, ..."},
            {"--seed", &arguments->seed, "Of the random inputs; the default is 0"},
            {"--repeat", &arguments->repeat, "Report the median of this many warm runs; the default is 1", {}, 1},
+           {"--profile", &arguments->profile, "Also time each kernel, in further runs"},
            {"--json", &arguments->json, "Print JSON"}},
       .options = &arguments->options,
       .run = [=] { return withModule(arguments->file, [&](const Loaded& loaded) { return run(*arguments, loaded); }); },

@@ -18,7 +18,9 @@ constexpr std::int64_t kWidestHalo = 32;
 constexpr double kMoveCost = 6;
 constexpr std::int64_t kFewestElementsToBlock = 16384;
 
-bool scatters(const Node& node) { return node.opcode() == Opcode::Scatter || node.opcode() == Opcode::SelectAndScatter; }
+bool scatters(const Node& node) {
+  return node.opcode() == Opcode::Scatter || node.opcode() == Opcode::SelectAndScatter;
+}
 
 // Two tasks must never reach one element, whatever the indices hold.
 bool mayCutUpdates(const FusedGraph& graph, const Node& node, std::int64_t dimension) {
@@ -30,12 +32,14 @@ bool mayCutUpdates(const FusedGraph& graph, const Node& node, std::int64_t dimen
   const DimSpan windowDims = attributes.ints(Attr::UpdateWindowDims);
   const Shape& updates = *graph[node.operands.back()].shape;
   if (const auto* place = std::ranges::find(windowDims, dimension); place != windowDims.end()) {
-    const Dims targets = otherDimensions(node.shape->rank(), attributes.ints(Attr::InsertedWindowDims), attributes.ints(Attr::InputBatchingDims));
+    const Dims targets = otherDimensions(node.shape->rank(), attributes.ints(Attr::InsertedWindowDims),
+                                         attributes.ints(Attr::InputBatchingDims));
     const Dims windows = otherDimensions(updates.rank(), windowDims);
     return std::ranges::all_of(windows, [&](std::int64_t d) { return updates.dims[d] == 1; }) ||
            !absl::c_linear_search(attributes.ints(Attr::ScatterDimsToOperandDims), targets[place - windowDims.begin()]);
   }
-  const Dims inIndices = otherDimensions(graph[node.operands[node.leaves]].shape->rank(), {attributes.integer(Attr::IndexVectorDim)});
+  const Dims inIndices =
+      otherDimensions(graph[node.operands[node.leaves]].shape->rank(), {attributes.integer(Attr::IndexVectorDim)});
   const auto before = std::ranges::count_if(windowDims, [&](std::int64_t d) { return d < dimension; });
   return absl::c_linear_search(attributes.ints(Attr::ScatterIndicesBatchingDims), inIndices[dimension - before]);
 }
@@ -44,13 +48,16 @@ bool mayCutUpdates(const FusedGraph& graph, const Node& node, std::int64_t dimen
 // every other that can share its tiles.
 class Scheduler {
  public:
-  Scheduler(const FusedGraph& graph, CpuSchedule& schedule) : graph_(graph), schedule_(schedule), states_(graph.size()) {
+  Scheduler(const FusedGraph& graph, CpuSchedule& schedule)
+      : graph_(graph), schedule_(schedule), states_(graph.size()) {
     NodeIds results;
     for (const Home& home : schedule.homes) {
       const Node& node = graph[home.node];
       // Of an array that is updated in place, only the update is computed.
       const bool updates = home.inPlace && node.opcode() == Opcode::DynamicUpdateSlice;
-      for (const NodeId id : updates ? absl::MakeConstSpan(node.operands).subspan(1) : absl::MakeConstSpan(&home.node, 1)) results.push_back(id);
+      for (const NodeId id :
+           updates ? absl::MakeConstSpan(node.operands).subspan(1) : absl::MakeConstSpan(&home.node, 1))
+        results.push_back(id);
     }
     schedule.costs = costNodes(graph, results);
     for (std::size_t i = 0; i < graph.size(); ++i) {
@@ -61,7 +68,8 @@ class Scheduler {
     for (int output = 0; output < std::ssize(schedule.homes); ++output) {
       const Home& home = schedule.homes[output];
       const bool updates = home.inPlace && graph[home.node].opcode() == Opcode::DynamicUpdateSlice;
-      const CpuStep step{.kind = Kind::Write, .node = updates ? graph[home.node].operands[1] : home.node, .output = output};
+      const CpuStep step{
+          .kind = Kind::Write, .node = updates ? graph[home.node].operands[1] : home.node, .output = output};
       const bool isHeldThere = costOf(home.node).held && schedule.outputOf(home.node) == output;
       if (!isHeldThere && graph[step.node].shape->elementCount() > 0) writes_.push_back(step);
     }
@@ -70,7 +78,7 @@ class Scheduler {
   void run() {
     while (std::optional<CpuStep> leader = nextLeader()) {
       open(*leader);
-      gather(*leader);
+      gather();
       close();
       schedule_.stages.push_back(std::move(stage_));
     }
@@ -90,15 +98,19 @@ class Scheduler {
   State& stateOf(NodeId id) { return states_[indexOf(graph_.sibling(id, 0))]; }
   const NodeCost& costOf(NodeId id) const { return schedule_.costs[indexOf(graph_.sibling(id, 0))]; }
   int phaseAfter(NodeId id) { return stateOf(id).phase + (reducesInTwoSteps(graph_, graph_[id]) ? 1 : 0); }
-  int phaseOf(const CpuStep& step) { return step.kind == Kind::Write ? phaseAfter(step.node) : stateOf(step.node).phase; }
+  int phaseOf(const CpuStep& step) {
+    return step.kind == Kind::Write ? phaseAfter(step.node) : stateOf(step.node).phase;
+  }
   auto backwards() const {
-    return std::views::iota(0, static_cast<int>(graph_.size())) | std::views::reverse | std::views::transform([](int i) { return static_cast<NodeId>(i); });
+    return std::views::iota(0, static_cast<int>(graph_.size())) | std::views::reverse |
+           std::views::transform([](int i) { return static_cast<NodeId>(i); });
   }
 
   // Besides its node, an update in place reads its start indices.
   absl::Span<const NodeId> startsOf(const CpuStep& write) const {
     const Home& home = schedule_.homes[write.output];
-    return home.node == write.node ? absl::Span<const NodeId>() : absl::MakeConstSpan(graph_[home.node].operands).subspan(2);
+    return home.node == write.node ? absl::Span<const NodeId>()
+                                   : absl::MakeConstSpan(graph_[home.node].operands).subspan(2);
   }
 
   void markElsewhere(absl::Span<const NodeId> nodes) {
@@ -113,7 +125,8 @@ class Scheduler {
 
   void markOperandsHere(NodeId id, const Digits& digits) {
     const Node& node = graph_[id];
-    for (std::size_t slot = 0; slot < node.operands.size(); ++slot) markHere(node.operands[slot], toOperand(graph_, node, slot, digits));
+    for (std::size_t slot = 0; slot < node.operands.size(); ++slot)
+      markHere(node.operands[slot], toOperand(graph_, node, slot, digits));
   }
 
   CpuStep stepFor(NodeId id) {
@@ -128,7 +141,9 @@ class Scheduler {
     const NodeCost& cost = costOf(step.node);
     const auto elements = static_cast<double>(graph_[step.node].shape->elementCount());
     const bool folds = step.kind != Kind::Write && graph_[step.node].opcode() == Opcode::Reduce;
-    const double moved = folds ? static_cast<double>(termsOf(graph_, graph_[step.node])) / 2 : step.kind == Kind::Hold && !step.whole ? 0 : 1;
+    const double moved = folds ? static_cast<double>(termsOf(graph_, graph_[step.node])) / 2
+                         : step.kind == Kind::Hold && !step.whole ? 0
+                                                                  : 1;
     return elements * ((step.kind == Kind::Write && cost.held ? 1 : cost.upstream) + kMoveCost * moved);
   }
 
@@ -167,15 +182,20 @@ class Scheduler {
     const auto all = [&](auto test) { return std::ranges::all_of(covered, test); };
     if (step.kind == Kind::Scatter) return all([&](std::int64_t d) { return mayCutUpdates(graph_, node, d); });
     if (step.kind == Kind::Accumulate) {
-      const auto reduced = [&](std::int64_t d) { return absl::c_linear_search(node.instruction->attributes.dimensions(), d); };
+      const auto reduced = [&](std::int64_t d) {
+        return absl::c_linear_search(node.instruction->attributes.dimensions(), d);
+      };
       return all(reduced) || !toResult(graph_, node, 0, {digit}).front().lost();
     }
-    if (node.opcode() == Opcode::Sort || node.opcode() == Opcode::Topk) return !toOperand(graph_, node, 0, {digit}).front().lost();
-    return !isMatrixProduct(graph_, node) || all([&](std::int64_t d) { return sideOf(graph_, node, d) == sideOf(graph_, node, covered.front()); });
+    if (node.opcode() == Opcode::Sort || node.opcode() == Opcode::Topk)
+      return !toOperand(graph_, node, 0, {digit}).front().lost();
+    return !isMatrixProduct(graph_, node) ||
+           all([&](std::int64_t d) { return sideOf(graph_, node, d) == sideOf(graph_, node, covered.front()); });
   }
 
   void open(CpuStep& leader) {
-    const Shape& space = leader.kind == Kind::Write && startsOf(leader).empty() ? *schedule_.homes[leader.output].shape : spaceOf(graph_, leader);
+    const Shape& space = leader.kind == Kind::Write && startsOf(leader).empty() ? *schedule_.homes[leader.output].shape
+                                                                                : spaceOf(graph_, leader);
     partitioned_ = isPartitioned(leader);
     stage_ = {.split = {.dims = space.dims}};
     for (const std::int64_t d : majorToMinor(space)) {
@@ -204,11 +224,13 @@ class Scheduler {
     for (int round = 0; round < 2; ++round) {
       for (const NodeId id : backwards()) {
         const Node& node = graph_[id];
-        for (std::size_t slot = 0; slot < node.operands.size(); ++slot) offer(node.operands[slot], toOperand(graph_, node, slot, stateOf(id).proposed));
+        for (std::size_t slot = 0; slot < node.operands.size(); ++slot)
+          offer(node.operands[slot], toOperand(graph_, node, slot, stateOf(id).proposed));
       }
       for (const NodeId id : std::views::reverse(backwards())) {
         const Node& node = graph_[id];
-        for (std::size_t slot = 0; slot < node.operands.size(); ++slot) offer(id, toResult(graph_, node, slot, stateOf(node.operands[slot]).proposed));
+        for (std::size_t slot = 0; slot < node.operands.size(); ++slot)
+          offer(id, toResult(graph_, node, slot, stateOf(node.operands[slot]).proposed));
       }
     }
   }
@@ -242,8 +264,13 @@ class Scheduler {
     for (std::size_t a = 0; a < digits.size(); ++a) {
       CpuAxis& axis = trial.axes[a];
       const bool exact = !digits[a].shifted() && digits[a].extent == axis.extent;
-      const bool mayOverlap = step.kind == Kind::Hold && !step.whole && digits[a].high - digits[a].low <= std::min(kWidestHalo, axis.extent / 8);
-      if (!axis.dropped && (exact || mayOverlap) && suits(step, digits[a])) continue;
+      const bool mayOverlap = step.kind == Kind::Hold && !step.whole &&
+                              digits[a].high - digits[a].low <= std::min(kWidestHalo, axis.extent / 8);
+      const auto nests = [&](const Digit& other) {
+        return other.lost() || other.stride % digits[a].top() == 0 || (digits[a].stride % other.top() == 0);
+      };
+      const bool apart = !digits[a].lost() && std::all_of(digits.begin(), digits.begin() + a, nests);
+      if (!axis.dropped && apart && (exact || mayOverlap) && suits(step, digits[a])) continue;
       if (partitioned_ && schedule_.partition->cutOf(axis.dimension) != nullptr) return false;
       axis.dropped = true;
       digits[a] = {};
@@ -262,7 +289,9 @@ class Scheduler {
     if (phaseOf(step) != phase_) return false;
     const Node& node = graph_[step.node];
     const CpuStep& leader = stage_.steps.front();
-    const auto digitsIn = [&](NodeId id) { return graph_[id].shape->dims == spaceOf(graph_, leader).dims ? leader.digits : stateOf(id).proposed; };
+    const auto digitsIn = [&](NodeId id) {
+      return graph_[id].shape->dims == spaceOf(graph_, leader).dims ? leader.digits : stateOf(id).proposed;
+    };
     if (step.kind == Kind::Write || node.opcode() != Opcode::Reduce) return tryJoining(step, digitsIn(step.node));
     const Digits inInput = digitsIn(node.operands[0]);
     if (step.kind == Kind::Hold && tryJoining(step, toResult(graph_, node, 0, inInput))) return true;
@@ -270,7 +299,7 @@ class Scheduler {
     return reducesInAnyOrder(graph_, node) && tryJoining(step, inInput);
   }
 
-  void gather(const CpuStep& leader) {
+  void gather() {
     for (const CpuStep& write : std::vector(writes_)) {
       if (trySibling(write)) continue;
       markElsewhere({write.node});
@@ -284,9 +313,11 @@ class Scheduler {
         if (state.readElsewhere) markElsewhere(node.operands);
         continue;
       }
-      if (!state.pending || (id == leader.node && leader.kind != Kind::Write)) continue;
+      if (!state.pending) continue;
       const CpuStep step = stepFor(id);
-      if (!state.readElsewhere && (state.readHere ? step.kind == Kind::Hold && tryJoining(step, state.needed) : trySibling(step))) continue;
+      if (!state.readElsewhere &&
+          (state.readHere ? step.kind == Kind::Hold && tryJoining(step, state.needed) : trySibling(step)))
+        continue;
       state.readLater = state.readLater || state.readHere;
       markElsewhere(node.operands);
     }
@@ -298,7 +329,8 @@ class Scheduler {
       const bool inMemory = node.instruction == nullptr || states_[i].pending;
       if (!inMemory || !states_[i].readHere || node.shape->elementCount() < kFewestElementsToBlock) continue;
       if (4 * node.shape->elementCount() < product(stage_.split.dims)) continue;
-      for (std::size_t a = 0; a < crossed_.size(); ++a) crossed_[a] = crossed_[a] || layoutStride(*node.shape, states_[i].needed[a]) == 1;
+      for (std::size_t a = 0; a < crossed_.size(); ++a)
+        crossed_[a] = crossed_[a] || layoutStride(*node.shape, states_[i].needed[a]) == 1;
     }
   }
 
@@ -320,8 +352,11 @@ class Scheduler {
     }
     const CpuStep& leader = stage_.steps.front();
     if (leader.kind == Kind::Accumulate) split.space = TaskSplit::Space::ReductionInput;
-    if (leader.kind == Kind::Scatter || (leader.kind == Kind::Write && !startsOf(leader).empty())) split.space = TaskSplit::Space::Update;
-    const auto isAxis = [&](const DimensionCut& cut) { return absl::c_any_of(stage_.axes, [&](const CpuAxis& axis) { return axis.dimension == cut.dimension; }); };
+    if (leader.kind == Kind::Scatter || (leader.kind == Kind::Write && !startsOf(leader).empty()))
+      split.space = TaskSplit::Space::Update;
+    const auto isAxis = [&](const DimensionCut& cut) {
+      return absl::c_any_of(stage_.axes, [&](const CpuAxis& axis) { return axis.dimension == cut.dimension; });
+    };
     if (partitioned_ && std::ranges::all_of(schedule_.partition->cuts, isAxis)) {
       split = *schedule_.partition;
       split.cost = stage_.operations;
@@ -334,13 +369,15 @@ class Scheduler {
     for (std::size_t a = 0; a < stage_.axes.size(); ++a) {
       CpuAxis& axis = stage_.axes[a];
       if (!stage_.tiled) axis.tile = axis.extent;
-      if (!axis.dropped && (axis.tile < axis.extent || stage_.split.cutOf(axis.dimension) != nullptr)) kept.push_back(a);
+      if (!axis.dropped && (axis.tile < axis.extent || stage_.split.cutOf(axis.dimension) != nullptr))
+        kept.push_back(a);
     }
     select(kept);
     for (CpuStep& step : stage_.steps) {
       if (step.kind != Kind::Accumulate) continue;
       step.whole = true;
-      if (Digits digits = toResult(graph_, graph_[step.node], 0, step.digits); std::ranges::none_of(digits, &Digit::lost)) {
+      if (Digits digits = toResult(graph_, graph_[step.node], 0, step.digits);
+          std::ranges::none_of(digits, &Digit::lost)) {
         step.kind = Kind::Hold;
         step.digits = std::move(digits);
       }
@@ -364,7 +401,8 @@ class Scheduler {
       const Node& node = graph_[step.node];
       if (step.kind != Kind::Hold || !isMatrixProduct(graph_, node)) continue;
       std::ranges::stable_partition(order, [&](std::size_t a) {
-        return !stage_.axes[a].dropped && sideOf(graph_, node, dimensionsOf(node.shape->dims, step.digits[a]).back()) == Side::Both;
+        return !stage_.axes[a].dropped &&
+               sideOf(graph_, node, dimensionsOf(node.shape->dims, step.digits[a]).back()) == Side::Both;
       });
     }
     select(order);
@@ -375,7 +413,8 @@ class Scheduler {
     for (std::size_t i = 0; i < graph_.size(); ++i) {
       if (schedule_.costs[i].held && !states_[i].joined) continue;
       for (const NodeId operand : graph_[static_cast<NodeId>(i)].operands) {
-        levels[i] = std::max(levels[i], levels[indexOf(graph_.sibling(operand, 0))] + (stateOf(operand).joined ? 1 : 0));
+        levels[i] =
+            std::max(levels[i], levels[indexOf(graph_.sibling(operand, 0))] + (stateOf(operand).joined ? 1 : 0));
       }
     }
     for (CpuStep& step : stage_.steps) step.level = step.kind == Kind::Hold ? levels[indexOf(step.node)] : 0;
@@ -438,7 +477,8 @@ CpuSchedule scheduleForCpu(const FusedGraph& graph, const Instruction& kernel, s
     }
   }
   // The partition counts in the dimensions of the output as it is, not those under its views.
-  if (schedule.partition && !schedule.homes.empty() && !schedule.homes[0].inPlace && schedule.homes[0].shape->dims != schedule.partition->dims) {
+  if (schedule.partition && !schedule.homes.empty() && !schedule.homes[0].inPlace &&
+      schedule.homes[0].shape->dims != schedule.partition->dims) {
     schedule.homes[0] = {graph.outputs()[0], leavesOf(kernel.shape)[0].shape};
   }
   Scheduler(graph, schedule).run();
@@ -466,8 +506,9 @@ NodeId underViews(const FusedGraph& graph, NodeId id) {
   while (graph[id].opcode() == Opcode::Bitcast || graph[id].opcode() == Opcode::Reshape) {
     const Node& view = graph[id];
     const Shape& source = *graph[view.operands[0]].shape;
-    const bool sameBytes = view.opcode() == Opcode::Reshape ? view.shape->isRowMajor() && source.isRowMajor()
-                                                           : sameLayout(graph.module().operand(*view.instruction, 0).shape, source);
+    const bool sameBytes = view.opcode() == Opcode::Reshape
+                               ? view.shape->isRowMajor() && source.isRowMajor()
+                               : sameLayout(graph.module().operand(*view.instruction, 0).shape, source);
     if (!sameBytes || source.type != view.shape->type || source.elementCount() != view.shape->elementCount()) break;
     id = view.operands[0];
   }

@@ -22,10 +22,10 @@ struct CpuStep {
 
   Kind kind = Kind::Hold;
   NodeId node = NodeId::None;
-  int output = -1;     // Of Write.
-  bool whole = false;  // It is held in an output or in shared scratch, and not just for one tile.
-  Digits digits;       // In spaceOf().
-  int level = 0;       // Steps of one level do not read each other.
+  int output = -1;             // Of Write.
+  bool whole = false;          // It is held in an output or in shared scratch, and not just for one tile.
+  Digits digits;               // In spaceOf().
+  int level = 0;               // Steps of one level do not read each other.
   Side columns = Side::Right;  // The side of a matrix product that runs along the vectors.
 };
 

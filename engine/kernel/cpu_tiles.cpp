@@ -27,9 +27,11 @@ struct MatrixTile {
 constexpr std::int64_t kAll = std::int64_t{1} << 40;
 // Best first. The columns are packed anew for each tile unless they are resident, and the rows unless they are read
 // in place; so a tile should be tall for the one and wide for the other.
-constexpr std::array<MatrixTile, 6> kResidentTiles = {{{48, kAll}, {48, kAll}, {24, kAll}, {24, kAll}, {12, kAll}, {12, kAll}}};
+constexpr std::array<MatrixTile, 6> kResidentTiles = {
+    {{48, kAll}, {48, kAll}, {24, kAll}, {24, kAll}, {12, kAll}, {12, kAll}}};
 constexpr std::array<MatrixTile, 6> kTallTiles = {{{528, 128}, {528, 64}, {264, 64}, {132, 64}, {72, 64}, {36, 64}}};
-constexpr std::array<MatrixTile, 6> kSquareTiles = {{{264, 256}, {264, 128}, {132, 128}, {132, 64}, {72, 64}, {36, 64}}};
+constexpr std::array<MatrixTile, 6> kSquareTiles = {
+    {{264, 256}, {264, 128}, {132, 128}, {132, 64}, {72, 64}, {36, 64}}};
 
 std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
@@ -58,14 +60,20 @@ class Tiler {
       const double target = fitWalks(crossed);
       grow(target);
       stage_.tileScratchBytes = scratchBytes();
-      if (products_.empty() || (stage_.tileScratchBytes <= kMostScratchBytes && tileCount() >= std::min(wanted, 1.5 * kEnoughTiles))) break;
+      if (products_.empty() ||
+          (stage_.tileScratchBytes <= kMostScratchBytes && tileCount() >= std::min(wanted, 1.5 * kEnoughTiles)))
+        break;
     }
     const auto differs = [&](const CpuStep& step) {
       const CpuStep& first = stage_.steps.front();
-      return step.kind != first.kind || step.digits != first.digits || spaceOf(graph_, step).dims != spaceOf(graph_, first).dims;
+      return step.kind != first.kind || step.digits != first.digits ||
+             spaceOf(graph_, step).dims != spaceOf(graph_, first).dims;
     };
-    const auto needsTiles = [](const CpuStep& step) { return step.kind == CpuStep::Kind::Accumulate || (step.kind == CpuStep::Kind::Hold && !step.whole); };
-    stage_.tiled = transposes_ || !products_.empty() || std::ranges::any_of(stage_.steps, differs) || std::ranges::any_of(stage_.steps, needsTiles);
+    const auto needsTiles = [](const CpuStep& step) {
+      return step.kind == CpuStep::Kind::Accumulate || (step.kind == CpuStep::Kind::Hold && !step.whole);
+    };
+    stage_.tiled = transposes_ || !products_.empty() || std::ranges::any_of(stage_.steps, differs) ||
+                   std::ranges::any_of(stage_.steps, needsTiles);
     const double tasks = std::min(tileCount(), static_cast<double>(mostTasks(graph_, stage_)));
     return stage_.tileScratchBytes <= kMostScratchBytes && 2 * tasks > std::min(wanted, 2 * kEnoughTiles - 1) &&
            std::ranges::none_of(walks_, [&](const Walk& walk) { return readsStrips(walk); }) &&
@@ -129,7 +137,8 @@ class Tiler {
   bool contractsAlongMemory(const Node& product, Side side) const {
     if (product.opcode() != Opcode::Dot) return false;
     const Shape& operand = *graph_[product.operands[side == Side::Left ? 0 : 1]].shape;
-    const DimSpan contracting = product.instruction->attributes.ints(side == Side::Left ? Attr::LhsContractingDims : Attr::RhsContractingDims);
+    const DimSpan contracting =
+        product.instruction->attributes.ints(side == Side::Left ? Attr::LhsContractingDims : Attr::RhsContractingDims);
     return !contracting.empty() && contracting.back() == operand.minorToMajor.front();
   }
 
@@ -141,7 +150,8 @@ class Tiler {
     product.columns = Side::Right;
     if (node.opcode() == Opcode::Convolution) return;
     if (sideOf(graph_, node, node.shape->minorToMajor.front()) == Side::Left) product.columns = Side::Left;
-    if (hasAxis(product, product.columns) && !hasAxis(product, opposite(product.columns)) && contractsAlongMemory(node, product.columns)) {
+    if (hasAxis(product, product.columns) && !hasAxis(product, opposite(product.columns)) &&
+        contractsAlongMemory(node, product.columns)) {
       product.columns = opposite(product.columns);
     }
   }
@@ -165,16 +175,23 @@ class Tiler {
     const Node& node = graph_[product.node];
     const Side rows = opposite(product.columns);
     const MatrixSizes sizes = matrixSizes(graph_, node);
-    const bool resident = canBeResident(product) && (!hasAxis(product, product.columns) || sizes.batches * sizeOf(product, rows) >= 16 * kFewestRowsPerPacking);
+    const bool resident =
+        canBeResident(product) &&
+        (!hasAxis(product, product.columns) || sizes.batches * sizeOf(product, rows) >= 16 * kFewestRowsPerPacking);
     const Node& source = graph_[underViews(graph_, node.operands[rows == Side::Left ? 0 : 1])];
-    const bool inPlace = source.instruction == nullptr && bitWidth(source.shape->type) >= 32 && contractsAlongMemory(node, rows);
+    const bool inPlace =
+        source.instruction == nullptr && bitWidth(source.shape->type) >= 32 && contractsAlongMemory(node, rows);
     const MatrixTile tile = (resident ? kResidentTiles : inPlace ? kTallTiles : kSquareTiles)[rank];
     for (const std::size_t a : std::views::reverse(live_)) {
       const Side side = sideAlong(product, a);
       if (side == Side::Both) continue;
       const double missing = static_cast<double>(side == rows ? tile.rows : tile.columns) / lengthInTile(product, side);
       const bool innermost = lengthInTile(product, side) < 1.5;
-      if (missing >= 1.5) raise(a, std::round(missing * static_cast<double>(stage_.axes[a].tile)), !innermost ? 1 : side == rows ? kRowGranule : kShortestRun);
+      if (missing >= 1.5)
+        raise(a, std::round(missing * static_cast<double>(stage_.axes[a].tile)),
+              !innermost     ? 1
+              : side == rows ? kRowGranule
+                             : kShortestRun);
     }
   }
 
@@ -201,7 +218,8 @@ class Tiler {
           if (graph_[walk.step->node].shape->elementCount() > kShortestRun) raise(a, kRowsPerAccumulation, 1);
           accumulates = false;
         }
-        if (products_.empty() && 4 * walk.shape->elementCount() >= largest_ && layoutStride(*walk.shape, digit) == 1) minor[a] = true;
+        if (products_.empty() && 4 * walk.shape->elementCount() >= largest_ && layoutStride(*walk.shape, digit) == 1)
+          minor[a] = true;
       }
     }
     int minors = 0;
@@ -230,7 +248,8 @@ class Tiler {
     if (!products_.empty() || walk.shape->elementCount() < 16 * static_cast<std::int64_t>(kTileElements)) return false;
     double run = static_cast<double>(walk.shape->elementCount());
     for (const std::size_t a : live_) {
-      if (share(walk.digits, a) < 1) run = std::min(run, static_cast<double>(layoutStride(*walk.shape, walk.digits[a]) * stage_.axes[a].tile));
+      if (share(walk.digits, a) < 1)
+        run = std::min(run, static_cast<double>(layoutStride(*walk.shape, walk.digits[a]) * stage_.axes[a].tile));
     }
     return run < 4 * kShortestRun && elementsInTile(*walk.shape, walk.digits) > kMostRows * run;
   }
@@ -246,13 +265,16 @@ class Tiler {
 
 }  // namespace
 
-bool chooseTiles(const FusedGraph& graph, CpuStage& stage, const std::vector<bool>& crossed) { return Tiler(graph, stage).choose(crossed); }
+bool chooseTiles(const FusedGraph& graph, CpuStage& stage, const std::vector<bool>& crossed) {
+  return Tiler(graph, stage).choose(crossed);
+}
 
 std::int64_t mostTasks(const FusedGraph& graph, const CpuStage& stage) {
   constexpr std::int64_t kTermsPerPartial = 16;
   std::int64_t most = std::numeric_limits<std::int32_t>::max();
   for (const CpuStep& step : stage.steps) {
-    if (step.kind == CpuStep::Kind::Accumulate) most = std::min(most, termsOf(graph, graph[step.node]) / kTermsPerPartial);
+    if (step.kind == CpuStep::Kind::Accumulate)
+      most = std::min(most, termsOf(graph, graph[step.node]) / kTermsPerPartial);
   }
   return std::max<std::int64_t>(most, 1);
 }

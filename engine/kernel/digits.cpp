@@ -49,7 +49,8 @@ void linkGather(const FusedGraph& graph, const Node& gather, std::size_t slot, L
   const Attributes& attributes = gather.instruction->attributes;
   const DimSpan offsetDims = attributes.ints(Attr::OffsetDims);
   const Dims batch = otherDimensions(gather.shape->rank(), offsetDims);
-  const Dims inIndices = otherDimensions(graph[gather.operands[1]].shape->rank(), {attributes.integer(Attr::IndexVectorDim)});
+  const Dims inIndices =
+      otherDimensions(graph[gather.operands[1]].shape->rank(), {attributes.integer(Attr::IndexVectorDim)});
   if (slot == 1) {
     linkInOrder(links, batch, inIndices);
     return;
@@ -61,7 +62,8 @@ void linkGather(const FusedGraph& graph, const Node& gather, std::size_t slot, L
     if (gather.shape->dims[offsetDims[i]] == from.dims[window[i]]) links[offsetDims[i]].dimension = window[i];
   }
   for (std::size_t i = 0; i < batching.size(); ++i) {
-    const auto place = std::ranges::find(inIndices, attributes.ints(Attr::StartIndicesBatchingDims)[i]) - inIndices.begin();
+    const auto place =
+        std::ranges::find(inIndices, attributes.ints(Attr::StartIndicesBatchingDims)[i]) - inIndices.begin();
     links[batch[place]].dimension = batching[i];
   }
 }
@@ -71,14 +73,17 @@ Link linkInPlace(const FusedGraph& graph, const Node& node, std::size_t slot, st
   const Attributes& attributes = node.instruction->attributes;
   switch (node.opcode()) {
     case Opcode::Slice:
-      return attributes.slice()[d].stride == 1 ? Link{d, attributes.slice()[d].start, attributes.slice()[d].start} : Link{};
+      return attributes.slice()[d].stride == 1 ? Link{d, attributes.slice()[d].start, attributes.slice()[d].start}
+                                               : Link{};
     case Opcode::Pad:
-      return windowLink(d, {.padLow = attributes.padding()[d].low, .baseDilation = attributes.padding()[d].interior + 1});
+      return windowLink(d,
+                        {.padLow = attributes.padding()[d].low, .baseDilation = attributes.padding()[d].interior + 1});
     case Opcode::ReduceWindow:
       return windowLink(d, attributes.window()[d]);
     case Opcode::Concatenate: {
       std::int64_t start = 0;
-      for (std::size_t i = 0; i < slot && d == attributes.dimensions()[0]; ++i) start += graph[node.operands[i]].shape->dims[d];
+      for (std::size_t i = 0; i < slot && d == attributes.dimensions()[0]; ++i)
+        start += graph[node.operands[i]].shape->dims[d];
       return {d, -start, -start};
     }
     case Opcode::Reverse:
@@ -114,11 +119,13 @@ Links linksOf(const FusedGraph& graph, const Node& node, std::size_t slot) {
     case Opcode::Bitcast: {
       const Dims& from = graph.module().operand(*node.instruction, 0).shape.minorToMajor;
       const auto sameSize = [&](std::int64_t a, std::int64_t b) { return node.shape->dims[a] == operand.dims[b]; };
-      if (std::ranges::equal(node.shape->minorToMajor, from, sameSize)) linkInOrder(links, node.shape->minorToMajor, from);
+      if (std::ranges::equal(node.shape->minorToMajor, from, sameSize))
+        linkInOrder(links, node.shape->minorToMajor, from);
       break;
     }
     case Opcode::Reduce:
-      linkInOrder(links, otherDimensions(node.shape->rank(), {}), otherDimensions(operand.rank(), attributes.dimensions()));
+      linkInOrder(links, otherDimensions(node.shape->rank(), {}),
+                  otherDimensions(operand.rank(), attributes.dimensions()));
       break;
     case Opcode::Dot:
       linkDot(graph, node, slot, links);
@@ -130,14 +137,16 @@ Links linksOf(const FusedGraph& graph, const Node& node, std::size_t slot) {
       linkGather(graph, node, slot, links);
       break;
     default:
-      for (std::int64_t d = 0; d < std::min(operand.rank(), node.shape->rank()); ++d) links[d] = linkInPlace(graph, node, slot, d);
+      for (std::int64_t d = 0; d < std::min(operand.rank(), node.shape->rank()); ++d)
+        links[d] = linkInPlace(graph, node, slot, d);
   }
   return links;
 }
 
 bool keepsPositions(const FusedGraph& graph, const Node& node) {
   if (node.opcode() == Opcode::Reshape) return true;
-  return node.opcode() == Opcode::Bitcast && node.shape->isRowMajor() && graph.module().operand(*node.instruction, 0).shape.isRowMajor() &&
+  return node.opcode() == Opcode::Bitcast && node.shape->isRowMajor() &&
+         graph.module().operand(*node.instruction, 0).shape.isRowMajor() &&
          node.shape->elementCount() == graph[node.operands[0]].shape->elementCount();
 }
 
@@ -202,7 +211,9 @@ Dims dimensionsOf(DimSpan dims, const Digit& digit) {
 
 std::int64_t layoutStride(const Shape& shape, const Digit& digit) {
   const Dims covered = dimensionsOf(shape.dims, digit);
-  return covered.empty() ? 0 : shape.strides()[covered.back()] * (digit.stride / digitOf(shape.dims, covered.back()).stride);
+  return covered.empty()
+             ? 0
+             : shape.strides()[covered.back()] * (digit.stride / digitOf(shape.dims, covered.back()).stride);
 }
 
 Digit meet(const Digit& a, const Digit& b) {
@@ -211,7 +222,8 @@ Digit meet(const Digit& a, const Digit& b) {
 }
 
 Digits toOperand(const FusedGraph& graph, const Node& node, std::size_t slot, const Digits& digits) {
-  return carryAll(graph, node, *node.shape, *graph[node.operands[slot]].shape, digits, [&] { return linksOf(graph, node, slot); });
+  return carryAll(graph, node, *node.shape, *graph[node.operands[slot]].shape, digits,
+                  [&] { return linksOf(graph, node, slot); });
 }
 
 Digits toResult(const FusedGraph& graph, const Node& node, std::size_t slot, const Digits& digits) {
@@ -230,9 +242,12 @@ Digits toResult(const FusedGraph& graph, const Node& node, std::size_t slot, con
 
 Side sideOf(const FusedGraph& graph, const Node& product, std::int64_t dimension) {
   const Attributes& attributes = product.instruction->attributes;
-  if (product.opcode() == Opcode::Convolution) return dimension == attributes.dimLabels().outputFeature ? Side::Right : Side::Left;
+  if (product.opcode() == Opcode::Convolution)
+    return dimension == attributes.dimLabels().outputFeature ? Side::Right : Side::Left;
   if (dimension < std::ssize(attributes.ints(Attr::LhsBatchDims))) return Side::Both;
-  return dimension < graph[product.operands[0]].shape->rank() - std::ssize(attributes.ints(Attr::LhsContractingDims)) ? Side::Left : Side::Right;
+  return dimension < graph[product.operands[0]].shape->rank() - std::ssize(attributes.ints(Attr::LhsContractingDims))
+             ? Side::Left
+             : Side::Right;
 }
 
 Dims otherDimensions(int rank, DimSpan first, DimSpan second) {

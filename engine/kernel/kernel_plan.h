@@ -38,7 +38,9 @@ struct KernelPlan {
   bool callsMatrixLibrary = false;
 };
 
-// A line for each stage, such as "result: 16 tasks; loops 256 > 2048 (reduces, 64 lanes)".
+// Trips and lanes, with inner loops in brackets: "256 > [reduce 2048 by 64, 2048 by 32]".
+std::string loopsToString(const KernelPlan::Stage& stage);
+// A line for each stage.
 std::string toString(const KernelPlan& plan);
 
 }  // namespace fusescope

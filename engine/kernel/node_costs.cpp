@@ -17,7 +17,8 @@ constexpr double kHoldCost = 2;
 // Register tiles do this many products in the time of one operation of a loop.
 constexpr double kProductsPerOperation = 4;
 
-// One way in which a node is reached from a loop nest. Reads in the same context have the same index, and share a value.
+// One way in which a node is reached from a loop nest. Reads in the same context have the same index, and share a
+// value.
 struct Context {
   std::uint64_t key;
   double evaluations;
@@ -38,8 +39,10 @@ void enter(Contexts& contexts, Context context) {
 }
 
 bool mustBeHeld(const FusedGraph& graph, const Node& node) {
-  if (!hasOwnLoops(node.opcode()) || node.opcode() == Opcode::ReduceWindow || node.shape->elementCount() == 0) return false;
-  const bool folds = node.opcode() == Opcode::Reduce || node.opcode() == Opcode::Dot || node.opcode() == Opcode::Convolution;
+  if (!hasOwnLoops(node.opcode()) || node.opcode() == Opcode::ReduceWindow || node.shape->elementCount() == 0)
+    return false;
+  const bool folds =
+      node.opcode() == Opcode::Reduce || node.opcode() == Opcode::Dot || node.opcode() == Opcode::Convolution;
   return !folds || termsOf(graph, node) > kMostInlineTerms || isMatrixProduct(graph, node);
 }
 
@@ -50,7 +53,8 @@ double readsOf(const FusedGraph& graph, const Node& node, std::size_t slot) {
   if (graph[node.operands[slot]].shape->elementCount() == 1) return std::min(share, 1.0);
   if (isMatrixProduct(graph, node)) {
     const bool patches = node.opcode() == Opcode::Convolution && slot == 0;
-    return patches ? static_cast<double>(termsOf(graph, node)) / static_cast<double>(matrixSizes(graph, node).right) : share;
+    return patches ? static_cast<double>(termsOf(graph, node)) / static_cast<double>(matrixSizes(graph, node).right)
+                   : share;
   }
   switch (node.opcode()) {
     case Opcode::Concatenate:
@@ -102,7 +106,9 @@ void passOn(const FusedGraph& graph, NodeId id, const Contexts& from, std::vecto
   for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
     const double reads = readsOf(graph, node, slot);
     for (const Context& context : from) {
-      const std::uint64_t key = sameIndex ? context.key : mix(mix(context.key, static_cast<std::uint64_t>(id)), node.opcode() == Opcode::Concatenate ? 0 : slot);
+      const std::uint64_t key = sameIndex ? context.key
+                                          : mix(mix(context.key, static_cast<std::uint64_t>(id)),
+                                                node.opcode() == Opcode::Concatenate ? 0 : slot);
       enter(contexts[indexOf(graph.sibling(node.operands[slot], 0))], {key, context.evaluations * reads});
     }
   }
@@ -187,7 +193,8 @@ std::vector<NodeCost> costNodes(const FusedGraph& graph, absl::Span<const NodeId
     }
     const bool computes = graph[id].instruction != nullptr && cost.own > 0 && elements > 1;
     const double saved = (cost.evaluations - elements) * cost.upstream;
-    cost.held = cost.held || (computes && saved > kHoldCost * (cost.evaluations + elements) && cost.upstream > 3 * kHoldCost);
+    cost.held =
+        cost.held || (computes && saved > kHoldCost * (cost.evaluations + elements) && cost.upstream > 3 * kHoldCost);
     if (cost.held) {
       cost.evaluations = elements;
       contexts[i] = {{keyOfLoops(graph, id), elements}};
@@ -203,7 +210,8 @@ std::int64_t termsOf(const FusedGraph& graph, const Node& node) {
   switch (node.opcode()) {
     case Opcode::Reduce:
     case Opcode::Dot:
-      for (const std::int64_t d : node.instruction->attributes.ints(node.opcode() == Opcode::Dot ? Attr::LhsContractingDims : Attr::Dimensions)) {
+      for (const std::int64_t d : node.instruction->attributes.ints(
+               node.opcode() == Opcode::Dot ? Attr::LhsContractingDims : Attr::Dimensions)) {
         terms *= graph[node.operands[0]].shape->dims[d];
       }
       break;
@@ -229,9 +237,11 @@ MatrixSizes matrixSizes(const FusedGraph& graph, const Node& product) {
 }
 
 bool isMatrixProduct(const FusedGraph& graph, const Node& node) {
-  if ((node.opcode() != Opcode::Dot && node.opcode() != Opcode::Convolution) || !isFloat(node.shape->type)) return false;
+  if ((node.opcode() != Opcode::Dot && node.opcode() != Opcode::Convolution) || !isFloat(node.shape->type))
+    return false;
   const Attributes& attributes = node.instruction->attributes;
-  if (attributes.integer(Attr::FeatureGroupCount, 1) != 1 || attributes.integer(Attr::BatchGroupCount, 1) != 1) return false;
+  if (attributes.integer(Attr::FeatureGroupCount, 1) != 1 || attributes.integer(Attr::BatchGroupCount, 1) != 1)
+    return false;
   const MatrixSizes sizes = matrixSizes(graph, node);
   return sizes.batches > 0 && std::min({sizes.left, sizes.right, sizes.depth}) >= 4 &&
          static_cast<double>(sizes.left * sizes.right) * static_cast<double>(sizes.depth) > 4096;

@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "engine/pipeline/cpu_code.h"
 #include "engine/pipeline/gpu_code.h"
 #include "engine/runtime/interpreter/interpreter.h"
 
@@ -27,6 +28,7 @@ Compiled compileForInterpreter(const Trace& trace, const Options& /*options*/, c
 }
 
 constexpr std::array kBackends = {
+    Backend{"cpu", compileForHost},
     Backend{"interpreter", compileForInterpreter},
     Backend{"gpu-sim", compileForSimulator, true},
     Backend{"cuda", compileForCuda, true},
@@ -36,6 +38,11 @@ absl::StatusOr<const Backend*> findBackend(absl::string_view name) {
   const auto* found = std::ranges::find(kBackends, name, &Backend::name);
   if (found != kBackends.end()) return found;
   return badInput("there is no back end '", name, "'; the known ones are ", absl::StrJoin(backendNames(), ", "));
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 }  // namespace
@@ -77,8 +84,20 @@ absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat) {
   while (std::ssize(seconds) < std::max<std::int64_t>(repeat, 1)) {
     ASSIGN_OR_RETURN(seconds.emplace_back(), timeRun(executable));
   }
-  std::ranges::sort(seconds);
-  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+  return median(std::move(seconds));
+}
+
+absl::StatusOr<std::vector<MeasuredKernel>> profileRuns(Executable& executable, std::int64_t repeat) {
+  std::vector<MeasuredKernel> kernels;
+  std::vector<std::vector<double>> seconds;
+  for (std::int64_t run = 0; run < std::max<std::int64_t>(repeat, 1); ++run) {
+    executable.restoreArguments();
+    ASSIGN_OR_RETURN(kernels, executable.profile());
+    seconds.resize(kernels.size());
+    for (std::size_t i = 0; i < kernels.size(); ++i) seconds[i].push_back(kernels[i].seconds);
+  }
+  for (std::size_t i = 0; i < kernels.size(); ++i) kernels[i].seconds = median(std::move(seconds[i]));
+  return kernels;
 }
 
 }  // namespace fusescope

@@ -27,4 +27,7 @@ absl::StatusOr<double> timeRun(Executable& executable);
 // The median seconds of `repeat` warm runs, each on the arguments as they were set.
 absl::StatusOr<double> timeRuns(Executable& executable, std::int64_t repeat);
 
+// Each kernel's median over `repeat` more runs, in the order of the schedule. Call it after timeRuns(), which warms up.
+absl::StatusOr<std::vector<MeasuredKernel>> profileRuns(Executable& executable, std::int64_t repeat);
+
 }  // namespace fusescope

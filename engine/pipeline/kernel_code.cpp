@@ -4,6 +4,7 @@
 
 #include "engine/hlo/graph.h"
 #include "engine/hlo/printer.h"
+#include "engine/pipeline/cpu_code.h"
 #include "engine/pipeline/gpu_code.h"
 
 namespace fusescope {
@@ -28,7 +29,8 @@ KernelCode listKernelHlo(const Module& module, InstrId kernel) {
 
 absl::StatusOr<KernelCode> generateKernelCode(const Step& step, InstrId kernel, const Options& options) {
   KernelCode code = listKernelHlo(step.module, kernel);
-  if (options.targetsGpu()) RETURN_IF_ERROR(addGpuCode(step.module, kernel, options, code));
+  RETURN_IF_ERROR(options.targetsGpu() ? addGpuCode(step.module, kernel, options, code)
+                                       : addCpuCode(step, kernel, options, code));
   return code;
 }
 

@@ -66,8 +66,8 @@ std::string describeOwnRule(const KernelPartition& partition) {
   if (split.limit == TaskSplit::Limit::Shape) limit = " The dimensions that can safely be cut give no more pieces.";
   if (split.limit == TaskSplit::Limit::Cost && split.taskCount() > 1)
     limit = " Below the cap it aims for a power of two.";
-  return absl::StrCat("The cost counts simple operations, with more for slow ones and for moving data. ", worth(split.cost, kCostPerTask, split.cap),
-                      limit);
+  return absl::StrCat("The cost counts simple operations, with more for slow ones and for moving data. ",
+                      worth(split.cost, kCostPerTask, split.cap), limit);
 }
 
 }  // namespace fusescope

@@ -45,6 +45,7 @@ struct ElementEmitter::State {
   absl::flat_hash_map<Request, Value> known;
   absl::flat_hash_map<NodeId, Array> stored;
   absl::flat_hash_map<NodeId, Generator> generators;
+  absl::flat_hash_map<NodeId, std::function<Value(IndexSpan)>> readers;
   std::deque<Shape> shapes;
   std::size_t ownNodes = 0;
   int depth = 0;
@@ -72,6 +73,12 @@ void ElementEmitter::setStored(NodeId node, Array array) { state_->stored[node] 
 void ElementEmitter::setGenerator(NodeId node, Generator generator) {
   state_->generators[graph_.sibling(node, 0)] = std::move(generator);
 }
+
+void ElementEmitter::setReader(NodeId node, std::function<Value(IndexSpan)> reader) {
+  state_->readers[node] = std::move(reader);
+}
+
+void ElementEmitter::forget() { state_->known.clear(); }
 
 Array ElementEmitter::storageOf(NodeId node) const {
   const auto found = state_->stored.find(node);
@@ -118,6 +125,10 @@ Value ElementEmitter::lookUp(NodeId id, IndexSpan index) {
     return kernel_.load(array.buffer, address(array, request.second));
   }
   if (const auto found = state_->known.find(request); found != state_->known.end()) return found->second;
+  if (const auto found = state_->readers.find(id); found != state_->readers.end()) {
+    const Value value = found->second(request.second);
+    return state_->known[request] = value;
+  }
   // The nodes of an applied computation are made anew for each use, so unwinding would gain nothing.
   if (state_->depth >= kDeepestRecursion && applying_ == 0) throw TooDeep(std::move(request));
   if (const std::size_t limit = kSpareElements + kElementsPerNode * state_->ownNodes; state_->known.size() > limit) {

@@ -38,6 +38,10 @@ class ElementEmitter {
   // From now on the node is read from memory, or its instruction's elements come from `generator`.
   void setStored(NodeId node, Array array);
   void setGenerator(NodeId node, Generator generator);
+  // Until setStored(), its elements come from `reader`.
+  void setReader(NodeId node, std::function<Value(IndexSpan)> reader);
+  // Elements are computed anew from here on, as they must be once what they read has moved.
+  void forget();
   // Its buffer is None if it is not in memory.
   Array storageOf(NodeId node) const;
   Index address(const Array& array, IndexSpan index);

@@ -285,8 +285,8 @@ void forEachIndex(const Kernel& kernel, const Statement& statement, absl::Functi
   } else if (const auto* store = std::get_if<Store>(&statement.is)) {
     for (const Write& write : store->writes) visit(write.address);
   } else if (const auto* product = std::get_if<MatMul>(&statement.is)) {
-    for (const Index index :
-         {product->lhs.offset, product->rhs.offset, product->result.offset, product->rows, product->columns}) {
+    for (const Index index : {product->lhs.offset, product->rhs.offset, product->result.offset, product->rows,
+                              product->columns, product->depth, product->earlierDepth}) {
       visit(index);
     }
   }

@@ -31,6 +31,7 @@ struct Buffer {
   int operand = 0, leaf = 0;
   std::shared_ptr<const Literal> literal;
   std::int64_t offset = 0;  // Of scratch, in bytes.
+  bool streamed = false;    // A result that is written past the caches.
 
   std::int64_t bytes() const { return elements * byteWidth(type); }
 };
@@ -122,17 +123,25 @@ struct Accumulate {
 struct Matrix {
   BufferId buffer = BufferId::None;
   Index offset = Index::None;
-  std::int64_t rowStride = 0, columnStride = 0;  // One of them is 1.
+  std::int64_t rowStride = 0, columnStride = 0;
 };
-// result = lhs x rhs, by the target's library.
+// On a CPU: result = lhs x rhs, for one panel of columns. Rows of `rhs` and `result` are contiguous, and `width`
+// elements of each row of `rhs` can be read, however few the columns.
 struct MatMul {
   Matrix lhs, rhs, result;
-  Index rows = Index::None, columns = Index::None;
-  std::int64_t depth = 0;
-  BufferId workspace = BufferId::None;
+  Index rows = Index::None, columns = Index::None, depth = Index::None;
+  Index earlierDepth = Index::None;      // Unless it is 0, the product is added to the result.
+  int height = 1, width = 1, lanes = 1;  // Of the tile that stays in registers, and of one register.
+};
+// On a CPU: a stable sort of the first `length` elements of some arrays, which are twice as long. Only the first
+// `keep` need come out right. The comparator is a combiner that tells whether its accumulators go first.
+struct Sort {
+  std::vector<BufferId> arrays;
+  std::int64_t length = 0, keep = 0;
+  int comparator = 0;
 };
 struct Statement {
-  std::variant<Compute, For, Store, Reduce, Accumulate, MatMul, Barrier> is;
+  std::variant<Compute, For, Store, Reduce, Accumulate, MatMul, Sort, Barrier> is;
 };
 
 // Its tasks may run at once. A stage starts when the one before has ended.
@@ -141,8 +150,6 @@ struct Stage {
   TaskSplit split;
   Variable task = Variable::None;
   Block body;
-  // It only copies the first to the second, and is skipped when they are the same memory.
-  BufferId copyFrom = BufferId::None, copyTo = BufferId::None;
 };
 
 class Kernel {

@@ -13,7 +13,7 @@ class Printer {
   std::string print() {
     for (const Buffer& buffer : kernel_.buffers) {
       line("buffer ", typeName(buffer.type), "[", buffer.elements, "] kind ", static_cast<int>(buffer.kind), " at ",
-           buffer.offset);
+           buffer.offset, buffer.streamed ? ", streamed" : "");
     }
     for (const Combiner& combiner : kernel_.combiners) {
       line("combiner (", names(combiner.accumulators), "; ", names(combiner.elements), ") -> ",
@@ -60,7 +60,12 @@ class Printer {
   }
   void operator()(const MatMul& product) {
     line(name(product.result), " = ", name(product.lhs), " x ", name(product.rhs), ", ", name(product.rows), " by ",
-         name(product.columns), " by ", product.depth);
+         name(product.columns), " by ", name(product.depth), " after ", name(product.earlierDepth), " in tiles of ",
+         product.height, " by ", product.width);
+  }
+  void operator()(const Sort& sort) {
+    line("sort ", sort.length, " from b", static_cast<int>(sort.arrays.front()), " on, for the first ", sort.keep,
+         ", with combiner ", sort.comparator);
   }
 
  private:

@@ -64,12 +64,15 @@ Loop LoopShaper::openLoop(const Axis& axis, Origin origin, Range range, Index& p
   std::int64_t stride = 1;
   for (std::size_t inner = origin.factor + 1; inner < factors.size(); ++inner) stride *= factors[inner].extent;
 
-  Loop loop{.variable = indices.addVariable(range),
+  const bool partial = axis.begin != Index::None && axis.granule % (stride * factors[origin.factor].extent) != 0;
+  // A loop that may not run at all needs a real variable, or what is meant for inside it would be hoisted.
+  const Range values = {range.low, partial ? std::max(range.high, range.low + 1) : range.high};
+  Loop loop{.variable = indices.addVariable(values),
             .begin = indices.constant(range.low),
             .end = indices.constant(range.high + 1),
             .trips = range.high - range.low + 1,
             .ordered = axis.ordered};
-  if (axis.begin != Index::None && axis.length % (stride * factors[origin.factor].extent) != 0) {
+  if (partial) {
     const Range limits = {range.low, range.high + 1};
     const Index toEnd = indices.affine(indices.subtract(axis.end, position), 1, stride - 1);
     loop.begin = indices.clamp(indices.floorDiv(indices.subtract(axis.begin, position), stride), limits);

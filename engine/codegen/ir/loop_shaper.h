@@ -12,9 +12,9 @@ struct Axis {
   std::int64_t dimension = 0;  // Its place in the index that the body gets.
   std::int64_t extent = 0;
   bool ordered = false;
-  // The part of it that one task does, if not all: `length` long, except the last.
+  // The part of it that one task does, if not all: at most `length` long, with both ends multiples of `granule`.
   Index begin = Index::None, end = Index::None;
-  std::int64_t length = 0;
+  std::int64_t length = 0, granule = 1;
 };
 
 // Makes the loops over a set of axes, and learns from the code inside them how to make them better. A kernel is

@@ -1,0 +1,61 @@
+#include "engine/codegen/cpu/compiler.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "engine/codegen/cpu/lowering.h"
+#include "engine/codegen/llvm/host.h"
+#include "engine/codegen/llvm/target.h"
+
+namespace fusescope::cpu {
+namespace {
+
+// The kernel IR has done the hoisting and the vectorising, so little is left.
+constexpr const char* kPipeline =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
+
+VectorUnit unitOf(const llvm::TargetMachine& machine) {
+  if (!machine.getTargetTriple().isX86()) return {.bytes = 16, .registers = 32};
+  const llvm::MCSubtargetInfo& processor = *machine.getMCSubtargetInfo();
+  if (processor.checkFeatures("+avx512bw")) return {.bytes = 64, .registers = 32, .masks = true};
+  return {.bytes = processor.checkFeatures("+avx") ? 32 : 16};
+}
+
+absl::Status fill(llvm::Module& module, absl::Span<const NamedKernel> kernels, llvm::TargetMachine& machine,
+                  const VectorUnit& unit) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  for (const NamedKernel& kernel : kernels) lowerKernel(*kernel.kernel, kernel.name, unit, module);
+  RETURN_IF_ERROR(ir::verify(module));
+  ir::optimise(module, machine, kPipeline);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Compiler> Compiler::create(const std::string& processor) {
+  Compiler compiler;
+  ASSIGN_OR_RETURN(compiler.machine_, ir::hostMachine(processor));
+  compiler.unit_ = unitOf(*compiler.machine_);
+  return compiler;
+}
+
+absl::StatusOr<std::string> Compiler::compile(absl::Span<const NamedKernel> kernels) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("kernels", context);
+  RETURN_IF_ERROR(fill(module, kernels, *machine_, unit_));
+  return ir::machineCode(module, *machine_, ir::CodeForm::Object);
+}
+
+absl::StatusOr<CodeListing> Compiler::list(const NamedKernel& kernel) {
+  llvm::LLVMContext context;
+  llvm::Module module(kernel.name, context);
+  RETURN_IF_ERROR(fill(module, {kernel}, *machine_, unit_));
+  CodeListing listing{.llvmIr = ir::toString(module)};
+  listing.assembly = ir::machineCode(module, *machine_, ir::CodeForm::Assembly);
+  return listing;
+}
+
+}  // namespace fusescope::cpu

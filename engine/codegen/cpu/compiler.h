@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/codegen/cpu/vector_unit.h"
+#include "engine/codegen/ir/kernel_ir.h"
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace fusescope::cpu {
+
+struct NamedKernel {
+  std::string name;
+  const ir::Kernel* kernel;
+};
+
+struct CodeListing {
+  std::string llvmIr, assembly;
+};
+
+// Turns kernels into machine code, on one thread at a time. See lowering.h for how that code is called.
+class Compiler {
+ public:
+  // As ir::hostMachine() takes it.
+  static absl::StatusOr<Compiler> create(const std::string& processor = "");
+
+  const VectorUnit& unit() const { return unit_; }
+  // One object file. It needs only the C library.
+  absl::StatusOr<std::string> compile(absl::Span<const NamedKernel> kernels);
+  absl::StatusOr<CodeListing> list(const NamedKernel& kernel);
+
+ private:
+  std::shared_ptr<llvm::TargetMachine> machine_;
+  VectorUnit unit_;
+};
+
+}  // namespace fusescope::cpu

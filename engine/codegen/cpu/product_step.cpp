@@ -1,0 +1,326 @@
+// The part of StageBuilder for matrix products. Packing is ordinary generated code, so whatever is fused into an
+// operand is computed on the way, and a convolution's patches never exist as a whole.
+#include <algorithm>
+#include <ranges>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "engine/codegen/cpu/stage_builder.h"
+#include "engine/kernel/cpu_tiles.h"
+
+namespace fusescope::cpu {
+namespace {
+
+// The terms of one pass. A packed panel of columns, and the packed rows if there are any, then fit the second cache.
+constexpr std::int64_t kDepthInPlace = 1024;
+constexpr std::int64_t kDepthPacked = 256;
+// An operand this small is read where it lies, whatever its strides.
+constexpr std::int64_t kSmallBytes = 16 * 1024;
+// Keeps the rows of a packed matrix out of one cache set.
+constexpr std::int64_t kPadding = 16;
+constexpr int kTallestTile = 12;
+
+std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+// Whether more of the loads behind a value run through memory along the first variable than along the second.
+bool runsAlong(const Kernel& kernel, Value value, Variable first, Variable second) {
+  int votes = 0;
+  absl::flat_hash_set<Value> seen;
+  for (std::vector<Value> pending = {value}; !pending.empty();) {
+    const ValueInfo& info = kernel[pending.back()];
+    pending.pop_back();
+    if (info.kind == ValueInfo::Kind::Load)
+      votes += static_cast<int>(kernel.stride(info.index, first) == 1) -
+               static_cast<int>(kernel.stride(info.index, second) == 1);
+    std::ranges::copy_if(info.operands, std::back_inserter(pending),
+                         [&](Value operand) { return seen.insert(operand).second; });
+  }
+  return votes > 0;
+}
+
+}  // namespace
+
+class StageBuilder::Product {
+ public:
+  Product(StageBuilder& builder, const CpuStep& step)
+      : builder_(builder),
+        kernel_(builder.kernel_),
+        indices_(builder.indices_),
+        id_(step.node),
+        node_(builder.graph_[step.node]),
+        type_(accumulatorType(builder.graph_, node_)),
+        depth_(termsOf(builder.graph_, node_)) {
+    columns_.slot = step.columns == Side::Left ? 0 : 1;
+    rows_.slot = 1 - columns_.slot;
+    for (const Part& part : builder.regionOf(*node_.shape, step.digits)) {
+      const Side side = sideOf(builder.graph_, node_, dimensionsOf(node_.shape->dims, part.digit).back());
+      add(part, side == Side::Both ? nullptr : side == step.columns ? &columns_ : &rows_);
+    }
+    Region stored = batch_;
+    for (const Extent* extent : {&rows_, &columns_}) std::ranges::copy(extent->parts, std::back_inserter(stored));
+    builder.allocate(step, stored);
+
+    const Attributes& attributes = node_.instruction->attributes;
+    const Dims& right = builder.graph_[node_.operands[1]].shape->dims;
+    for (const std::int64_t d : attributes.ints(Attr::RhsContractingDims)) termDims_.push_back(right[d]);
+    for (const WindowDim& along : attributes.window()) termDims_.push_back(along.size);
+    if (node_.opcode() == Opcode::Convolution) termDims_.push_back(right[attributes.dimLabels().kernelInputFeature]);
+    chooseRegisterTile();
+  }
+
+  Block build() {
+    return builder_.nest(node_.shape->dims, batch_, true, [&](IndexSpan index, Variable innermost) {
+      corner_.assign(index.begin(), index.end());
+      around_ = innermost;
+      return buildMatrix();
+    });
+  }
+
+ private:
+  // The rows or the columns of a tile, numbered from 0 through all their digits.
+  struct Extent {
+    std::size_t slot = 0;
+    Region parts;
+    std::int64_t most = 1;
+    Index count = Index::None;
+    bool ragged = false;
+  };
+  // Some of the columns or of the terms.
+  struct Run {
+    Index first, count;
+    std::int64_t most;
+  };
+
+  // Only the outermost digit of an extent may vary in length, so a second such is looped over like a batch.
+  void add(const Part& part, Extent* extent) {
+    const Index length =
+        part.axis < 0 ? indices_.constant(part.span.length) : indices_.subtract(part.span.end, part.span.begin);
+    const bool ragged = indices_.constantValue(length) != part.span.length;
+    if (extent == nullptr || (ragged && extent->ragged)) {
+      batch_.push_back(part);
+      return;
+    }
+    extent->count =
+        ragged ? indices_.affine(length, extent->most) : indices_.affine(countOf(*extent), part.span.length);
+    extent->parts.insert(ragged ? extent->parts.begin() : extent->parts.end(), part);
+    extent->most *= part.span.length;
+    extent->ragged = extent->ragged || ragged;
+  }
+
+  Index countOf(const Extent& extent) const {
+    return extent.count == Index::None ? indices_.constant(1) : extent.count;
+  }
+
+  // As many accumulators as leave registers for one row of the panel and one broadcast value.
+  void chooseRegisterTile() {
+    const VectorUnit& unit = builder_.unit_;
+    const int lanes = unit.bytes / byteWidth(type_);
+    const std::int64_t needed = ceilDiv(columns_.most, lanes);
+    const int vectors = static_cast<int>(ceilDiv(needed, ceilDiv(needed, unit.registers / 8)));
+    width_ = vectors * lanes;
+    lanes_ = lanes;
+    const int tallest = std::min<int>({(unit.registers - 2 - vectors) / vectors, kTallestTile,
+                                       static_cast<int>(std::min<std::int64_t>(rows_.most, kTallestTile))});
+    const auto cost = [&](int height) { return static_cast<double>(ceilDiv(rows_.most, height)) * (height + 0.25); };
+    height_ = tallest;
+    for (int height = tallest - 1; height * vectors >= 8 && 3 * height >= 2 * tallest; --height) {
+      if (cost(height) < cost(height_)) height_ = height;
+    }
+  }
+
+  void moveAlong(const Extent& extent, Index number, Indices& index) {
+    Dims lengths;
+    for (const Part& part : extent.parts) lengths.push_back(part.span.length);
+    Indices values = indices_.delinearize(indices_.assume(number, {0, extent.most - 1}), lengths);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Part& part = extent.parts[i];
+      if (part.axis >= 0)
+        values[i] = indices_.assume(indices_.add(part.span.begin, values[i]), {0, part.digit.extent - 1});
+    }
+    builder_.moveTo(node_.shape->dims, extent.parts, values, index);
+  }
+
+  Value factor(const Extent& extent, Index number, Index term) {
+    Indices index = corner_;
+    moveAlong(extent, number, index);
+    const Indices terms = indices_.delinearize(indices_.assume(term, {0, depth_ - 1}), termDims_);
+    return kernel_.convert(builder_.elements_.factor(node_, extent.slot, index, terms), type_);
+  }
+
+  Indices resultIndex(Index row, Index column) {
+    Indices index = corner_;
+    moveAlong(rows_, row, index);
+    moveAlong(columns_, column, index);
+    return index;
+  }
+
+  std::optional<Matrix> matrixAt(BufferId buffer, Index address, Variable row, Variable column) {
+    const auto rowStride = kernel_.stride(address, row);
+    const auto columnStride = kernel_.stride(address, column);
+    if (!rowStride || !columnStride || kernel_[buffer].type != type_) return std::nullopt;
+    const Index offset =
+        indices_.add(indices_.add(address, indices_.of(row), -*rowStride), indices_.of(column), -*columnStride);
+    return Matrix{buffer, offset, *rowStride, *columnStride};
+  }
+
+  // If the value is just an element of a strided matrix.
+  std::optional<Matrix> matrixOf(Value value, Variable row, Variable column) {
+    const ValueInfo& info = kernel_[value];
+    if (info.kind != ValueInfo::Kind::Load || info.guarded) return std::nullopt;
+    return matrixAt(static_cast<BufferId>(info.first), info.index, row, column);
+  }
+
+  Matrix shifted(Matrix matrix, Index row, Index column) {
+    matrix.offset = indices_.add(indices_.add(matrix.offset, row, matrix.rowStride), column, matrix.columnStride);
+    return matrix;
+  }
+
+  Matrix newMatrix(std::int64_t elements, std::int64_t rowStride, std::int64_t columnStride) {
+    return {builder_.scratch(Buffer::Kind::TaskScratch, type_, elements), indices_.constant(0), rowStride,
+            columnStride};
+  }
+
+  Axis axisOver(std::int64_t dimension, Index count, std::int64_t most) const {
+    if (indices_.constantValue(count) == most) return {.dimension = dimension, .extent = most};
+    return {.dimension = dimension, .extent = most, .begin = indices_.constant(0), .end = count, .length = most};
+  }
+
+  // Loops over runs of `length` that make up `count`, which is at most `most`.
+  Block forRuns(Index count, std::int64_t most, std::int64_t length, absl::FunctionRef<Block(const Run&)> body) {
+    if (most <= length) return body({indices_.constant(0), count, most});
+    For statement{.loop = builder_.countedLoop(indices_.floorDiv(indices_.affine(count, 1, length - 1), length),
+                                               ceilDiv(most, length))};
+    const Index first = indices_.affine(indices_.of(statement.loop.variable), length);
+    const bool even = indices_.granule(count) % length == 0;
+    statement.body =
+        body({first, even ? indices_.constant(length) : indices_.clamp(indices_.subtract(count, first), {0, length}),
+              length});
+    return {{std::move(statement)}};
+  }
+
+  // Copies factors into a matrix whose rows are numbers along the extent and whose columns are terms.
+  Block pack(const Extent& extent, const Run& numbers, const Run& terms, const Matrix& into) {
+    std::vector<Axis> axes = {axisOver(0, numbers.count, numbers.most), axisOver(1, terms.count, terms.most)};
+    if (into.rowStride == 1) std::ranges::reverse(axes);
+    builder_.elements_.forget();
+    return builder_.nest(axes, around_, [&](IndexSpan at, Variable /*innermost*/) {
+      const Value value = factor(extent, indices_.add(numbers.first, at[0]), indices_.add(terms.first, at[1]));
+      return Block{{Store{{{into.buffer, shifted(into, at[0], at[1]).offset, value}}}}};
+    });
+  }
+
+  // The outermost level of the tile loops at which the columns stay the same, if packing them there pays.
+  std::optional<std::size_t> levelOfResidentColumns() const {
+    const auto isTiled = [](const Part& part) { return part.axis >= 0; };
+    if (std::ranges::any_of(columns_.parts, isTiled) || std::ranges::none_of(rows_.parts, isTiled) ||
+        !builder_.axesOf(batch_).empty() || columns_.most * depth_ * byteWidth(type_) > kResidentBytes) {
+      return std::nullopt;
+    }
+    std::size_t level = 0;
+    for (const Part& part : batch_) level = std::max<std::size_t>(level, part.axis + 1);
+    return level;
+  }
+
+  // Runs of terms keep to whole inner dimensions, so that their indices need no division.
+  std::int64_t runOfTerms(std::int64_t longest) const {
+    std::int64_t granule = 1;
+    for (const std::int64_t size : std::views::reverse(termDims_)) {
+      if (granule * size > longest + longest / 2) break;
+      granule *= size;
+    }
+    if (granule == 1) granule = kPadding;
+    return std::min(depth_, ceilDiv(ceilDiv(depth_, ceilDiv(depth_, longest)), granule) * granule);
+  }
+
+  Block buildMatrix() {
+    const Variable row = indices_.addVariable({0, rows_.most - 1});
+    const Variable column = indices_.addVariable({0, columns_.most - 1});
+    const Variable term = indices_.addVariable({0, depth_ - 1});
+    const std::int64_t bytes = byteWidth(type_);
+    const Run allRows = {indices_.constant(0), countOf(rows_), rows_.most};
+    const Run allTerms = {indices_.constant(0), indices_.constant(depth_), depth_};
+
+    const Value left = factor(rows_, indices_.of(row), indices_.of(term));
+    std::optional<Matrix> lhs = matrixOf(left, row, term);
+    if (lhs && lhs->columnStride != 1 && lhs->columnStride * depth_ * bytes > kSmallBytes) lhs.reset();
+    const std::int64_t depth =
+        runOfTerms(lhs || rows_.most * kDepthInPlace * bytes <= kResidentBytes / 2 ? kDepthInPlace : kDepthPacked);
+    Matrix packedRows;
+    if (!lhs && runsAlong(kernel_, left, row, term)) {
+      packedRows = newMatrix((rows_.most + kPadding) * depth, 1, rows_.most + kPadding);
+    } else if (!lhs) {
+      packedRows = newMatrix(rows_.most * (depth + kPadding), depth + kPadding, 1);
+    }
+
+    std::optional<Matrix> rhs = matrixOf(factor(columns_, indices_.of(column), indices_.of(term)), term, column);
+    const bool wholePanels = !columns_.ragged && columns_.most % width_ == 0;
+    if (rhs && (rhs->columnStride != 1 || !wholePanels ||
+                (rhs->rowStride > width_ && rhs->rowStride * depth_ * bytes > kSmallBytes && rows_.most > height_)))
+      rhs.reset();
+    const std::optional<std::size_t> residentAt = rhs ? std::nullopt : levelOfResidentColumns();
+    Matrix panels;
+    if (!rhs)
+      panels = newMatrix(residentAt ? ceilDiv(columns_.most, width_) * width_ * depth_ : width_ * depth, 1, width_);
+    const auto residentPanel = [&](const Run& columns) {
+      return shifted(panels, indices_.affine(columns.first, depth_), indices_.constant(0));
+    };
+    if (residentAt) {
+      append(builder_.beforeLoop_[*residentAt],
+             forRuns(countOf(columns_), columns_.most, width_,
+                     [&](const Run& columns) { return pack(columns_, columns, allTerms, residentPanel(columns)); }));
+    }
+
+    const Index address = builder_.addressOf(id_, resultIndex(indices_.of(row), indices_.of(column)));
+    const std::optional<Matrix> direct = matrixAt(builder_.storage_.at(id_).array.buffer, address, row, column);
+    const bool staged = !direct || direct->columnStride != 1;
+    const Matrix result =
+        staged ? newMatrix(rows_.most * (columns_.most + kPadding), columns_.most + kPadding, 1) : *direct;
+
+    Block block = forRuns(allTerms.count, depth_, depth, [&](const Run& terms) {
+      Block pass = lhs ? Block() : pack(rows_, allRows, terms, packedRows);
+      append(pass, forRuns(countOf(columns_), columns_.most, width_, [&](const Run& columns) {
+               Block work = rhs || residentAt ? Block() : pack(columns_, columns, terms, panels);
+               Matrix panel = residentAt ? shifted(residentPanel(columns), indices_.constant(0), terms.first) : panels;
+               std::swap(panel.rowStride, panel.columnStride);
+               work.push_back({MatMul{.lhs = lhs ? shifted(*lhs, indices_.constant(0), terms.first) : packedRows,
+                                      .rhs = rhs ? shifted(*rhs, terms.first, columns.first) : panel,
+                                      .result = shifted(result, indices_.constant(0), columns.first),
+                                      .rows = allRows.count,
+                                      .columns = columns.count,
+                                      .depth = terms.count,
+                                      .earlierDepth = terms.first,
+                                      .height = height_,
+                                      .width = width_,
+                                      .lanes = lanes_}});
+               return work;
+             }));
+      return pass;
+    });
+    if (!staged) return block;
+    const std::vector<Axis> axes = {axisOver(0, allRows.count, rows_.most),
+                                    axisOver(1, countOf(columns_), columns_.most)};
+    append(block, builder_.nest(axes, around_, [&](IndexSpan at, Variable innermost) {
+      const Value value = kernel_.loadIn(innermost, result.buffer, shifted(result, at[0], at[1]).offset);
+      return Block{{Store{{builder_.writeOf(id_, resultIndex(at[0], at[1]), value)}}}};
+    }));
+    return block;
+  }
+
+  StageBuilder& builder_;
+  Kernel& kernel_;
+  IndexPool& indices_;
+  NodeId id_;
+  const Node& node_;
+  ElementType type_;
+  std::int64_t depth_;
+  Dims termDims_;
+  Region batch_;
+  Extent rows_, columns_;
+  int height_ = 1, width_ = 1, lanes_ = 1;
+  Indices corner_;  // The result's index, with only the batch filled in.
+  Variable around_ = Variable::None;
+};
+
+Block StageBuilder::multiply(const CpuStep& step) { return Product(*this, step).build(); }
+
+}  // namespace fusescope::cpu

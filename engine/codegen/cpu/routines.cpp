@@ -1,0 +1,184 @@
+#include "engine/codegen/cpu/routines.h"
+
+#include <bit>
+
+namespace fusescope::cpu {
+namespace {
+
+using Value = llvm::Value*;
+
+// Up to here, inserting into the sorted front beats sorting everything.
+constexpr std::int64_t kMostKeptByInsertion = 128;
+
+Value minimum(Builder& b, Value x, Value y) { return b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y); }
+
+class Sorter {
+ public:
+  Sorter(Builder& b, ir::Operations& operations, const ir::Kernel& kernel, const ir::Sort& sort,
+         const ir::LlvmValues& arrays)
+      : b_(b),
+        operations_(operations),
+        kernel_(kernel),
+        sort_(sort),
+        arrays_(arrays),
+        length_(b.getInt64(sort.length)),
+        one_(b.getInt64(1)) {}
+
+  void write() {
+    if (sort_.keep <= kMostKeptByInsertion && (sort_.length <= 8 || 8 * sort_.keep <= sort_.length)) {
+      insert(b_.getInt64(0), length_, sort_.keep);
+      return;
+    }
+    // Passes alternate between the halves of the arrays, so an even number ends in the first.
+    const int doublings = std::max(2, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sort_.length - 1))));
+    const int passes = (doublings - 1) / 2 * 2;
+    const std::int64_t run = std::int64_t{1} << (doublings - passes);
+    writeFor(b_, b_.getInt64(0), length_, b_.getInt64(run),
+             [&](Value begin) { insert(begin, minimum(b_, b_.CreateAdd(begin, b_.getInt64(run)), length_), run); });
+    writeFor(b_, b_.getInt64(0), b_.getInt64(passes), one_, [&](Value pass) {
+      Value width = b_.CreateShl(b_.getInt64(run), pass);
+      Value from = b_.CreateMul(b_.CreateAnd(pass, 1), length_);
+      writeFor(b_, b_.getInt64(0), length_, b_.CreateShl(width, 1), [&](Value begin) { merge(from, begin, width); });
+    });
+  }
+
+ private:
+  llvm::Type* typeOf(std::size_t array) const { return operations_.memoryType(kernel_[sort_.arrays[array]].type); }
+
+  ir::LlvmValues load(Value place) {
+    ir::LlvmValues values;
+    for (std::size_t i = 0; i < arrays_.size(); ++i)
+      values.push_back(b_.CreateLoad(typeOf(i), b_.CreateGEP(typeOf(i), arrays_[i], place)));
+    return values;
+  }
+
+  void store(Value place, const ir::LlvmValues& values) {
+    for (std::size_t i = 0; i < arrays_.size(); ++i)
+      b_.CreateStore(values[i], b_.CreateGEP(typeOf(i), arrays_[i], place));
+  }
+
+  Value precedes(ir::LlvmValues first, ir::LlvmValues second) {
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      first[i] = operations_.fromMemory(first[i], kernel_[sort_.arrays[i]].type);
+      second[i] = operations_.fromMemory(second[i], kernel_[sort_.arrays[i]].type);
+    }
+    return operations_.combine(kernel_, kernel_.combiners[sort_.comparator], first, second).front();
+  }
+
+  // What does not make the first `keep` lands just behind them.
+  void insert(Value begin, Value end, std::int64_t keep) {
+    writeFor(b_, b_.CreateAdd(begin, one_), end, one_, [&](Value next) {
+      const ir::LlvmValues moved = load(next);
+      const Local hole(b_, minimum(b_, next, b_.CreateAdd(begin, b_.getInt64(keep))));
+      llvm::Function* function = b_.GetInsertBlock()->getParent();
+      auto* compare = llvm::BasicBlock::Create(b_.getContext(), "compare", function);
+      auto* shift = llvm::BasicBlock::Create(b_.getContext(), "shift", function);
+      auto* place = llvm::BasicBlock::Create(b_.getContext(), "place", function);
+      b_.CreateBr(compare);
+      b_.SetInsertPoint(compare);
+      Value before = b_.CreateSub(hole.get(), one_);
+      const ir::LlvmValues neighbour = load(before);
+      b_.CreateCondBr(precedes(moved, neighbour), shift, place);
+      b_.SetInsertPoint(shift);
+      store(hole.get(), neighbour);
+      hole.set(before);
+      b_.CreateCondBr(b_.CreateICmpSGT(before, begin), compare, place);
+      b_.SetInsertPoint(place);
+      store(hole.get(), moved);
+    });
+  }
+
+  // Stays in range whatever the comparator answers.
+  void merge(Value from, Value begin, Value width) {
+    Value middle = minimum(b_, b_.CreateAdd(begin, width), length_);
+    Value end = minimum(b_, b_.CreateAdd(middle, width), length_);
+    Value last = b_.CreateSub(end, one_);
+    const Local left(b_, begin);
+    const Local right(b_, middle);
+    writeFor(b_, begin, end, one_, [&](Value place) {
+      Value i = left.get();
+      Value j = right.get();
+      ir::LlvmValues values = load(b_.CreateAdd(from, minimum(b_, i, last)));
+      const ir::LlvmValues others = load(b_.CreateAdd(from, minimum(b_, j, last)));
+      Value takesRight = precedes(others, values);
+      takesRight = b_.CreateOr(takesRight, b_.CreateICmpSGE(i, middle));
+      takesRight = b_.CreateAnd(takesRight, b_.CreateICmpSLT(j, end));
+      // Chosen by index, since a select between floats would become a branch that cannot be predicted.
+      Value source = b_.CreateAdd(i, b_.CreateAnd(b_.CreateSub(j, i), b_.CreateSExt(takesRight, b_.getInt64Ty())));
+      values = load(b_.CreateAdd(from, source));
+      store(b_.CreateAdd(b_.CreateSub(length_, from), place), values);
+      Value step = b_.CreateZExt(takesRight, b_.getInt64Ty());
+      left.set(b_.CreateSub(b_.CreateAdd(i, one_), step));
+      right.set(b_.CreateAdd(j, step));
+    });
+  }
+
+  Builder& b_;
+  ir::Operations& operations_;
+  const ir::Kernel& kernel_;
+  const ir::Sort& sort_;
+  const ir::LlvmValues& arrays_;
+  Value length_, one_;
+};
+
+}  // namespace
+
+void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& arguments) {
+  const int vectors = product.width / product.lanes;
+  auto* vector = llvm::FixedVectorType::get(arguments.element, product.lanes);
+  const llvm::Align align(arguments.element->getScalarSizeInBits() / 8);
+  Value zero = llvm::Constant::getNullValue(vector);
+  const auto at = [&](Value base, Value steps, std::int64_t stride) {
+    return b.CreateGEP(arguments.element, base, b.CreateMul(steps, b.getInt64(stride)));
+  };
+  ir::LlvmValues masks;
+  for (int v = 0; v < vectors; ++v)
+    masks.push_back(firstLanes(b, b.CreateSub(arguments.columns, b.getInt64(v * product.lanes)), product.lanes));
+  const auto* knownRows = llvm::dyn_cast<llvm::ConstantInt>(arguments.rows);
+  const bool wholeTiles = knownRows != nullptr && knownRows->getSExtValue() % product.height == 0;
+
+  writeFor(b, b.getInt64(0), arguments.rows, b.getInt64(product.height), [&](Value top) {
+    // A tile that hangs over the edge does its last row several times.
+    ir::LlvmValues lhsRows;
+    ir::LlvmValues results;
+    std::vector<Local> sums;
+    for (int h = 0; h < product.height; ++h) {
+      Value below = wholeTiles
+                        ? b.getInt64(h)
+                        : minimum(b, b.getInt64(h), b.CreateSub(b.CreateSub(arguments.rows, top), b.getInt64(1)));
+      lhsRows.push_back(at(at(arguments.lhs, top, product.lhs.rowStride), below, product.lhs.rowStride));
+      Value row = at(at(arguments.result, top, product.result.rowStride), below, product.result.rowStride);
+      for (int v = 0; v < vectors; ++v) {
+        results.push_back(at(row, b.getInt64(v), product.lanes));
+        sums.emplace_back(b, zero);
+      }
+    }
+    writeIf(b, b.CreateIsNotNull(arguments.earlierDepth), [&] {
+      for (std::size_t i = 0; i < sums.size(); ++i)
+        sums[i].set(b.CreateMaskedLoad(vector, results[i], align, masks[i % vectors], zero));
+    });
+    writeFor(b, b.getInt64(0), arguments.depth, b.getInt64(1), [&](Value term) {
+      Value panelRow = at(arguments.rhs, term, product.rhs.rowStride);
+      ir::LlvmValues columns;
+      for (int v = 0; v < vectors; ++v)
+        columns.push_back(b.CreateAlignedLoad(vector, at(panelRow, b.getInt64(v), product.lanes), align));
+      for (int h = 0; h < product.height; ++h) {
+        Value factor = b.CreateVectorSplat(
+            product.lanes, b.CreateLoad(arguments.element, at(lhsRows[h], term, product.lhs.columnStride)));
+        for (int v = 0; v < vectors; ++v) {
+          const Local& sum = sums[h * vectors + v];
+          sum.set(b.CreateIntrinsic(llvm::Intrinsic::fmuladd, {vector}, {factor, columns[v], sum.get()}));
+        }
+      }
+    });
+    for (std::size_t i = 0; i < sums.size(); ++i)
+      b.CreateMaskedStore(sums[i].get(), results[i], align, masks[i % vectors]);
+  });
+}
+
+void writeSort(Builder& b, ir::Operations& operations, const ir::Kernel& kernel, const ir::Sort& sort,
+               const ir::LlvmValues& arrays) {
+  Sorter(b, operations, kernel, sort, arrays).write();
+}
+
+}  // namespace fusescope::cpu

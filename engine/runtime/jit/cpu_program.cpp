@@ -1,0 +1,140 @@
+#include "engine/runtime/jit/cpu_program.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "engine/codegen/cpu/compiler.h"
+#include "engine/codegen/cpu/kernel_builder.h"
+#include "engine/codegen/cpu/lowering.h"
+#include "engine/runtime/thread_pool.h"
+
+namespace fusescope {
+namespace {
+
+// Each object costs about as much as a small kernel, and Cancel waits for one.
+constexpr std::size_t kMostKernelsPerObject = 24;
+// What a few cores can count on keeping of a shared last-level cache.
+constexpr std::int64_t kCachedBytes = std::int64_t{16} << 20;
+constexpr std::int64_t kFewestStreamedBytes = std::int64_t{256} << 10;
+constexpr std::int64_t kCacheLine = 64;
+
+bool overlap(const BufferSlice& a, const BufferSlice& b) {
+  return a.allocation == b.allocation && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
+}
+
+bool reads(const KernelCall& call, const BufferSlice& slice) {
+  return std::ranges::any_of(call.operands, [&](const auto& leaves) {
+    return std::ranges::any_of(leaves, [&](const BufferSlice& leaf) { return overlap(leaf, slice); });
+  });
+}
+
+void markRepeated(const std::vector<Thunk>& thunks, bool inLoop, std::vector<bool>& repeated) {
+  for (const Thunk& thunk : thunks) {
+    if (thunk.kind == Thunk::Kind::Kernel) repeated[thunk.call] = inLoop;
+    for (const std::vector<Thunk>& body : thunk.bodies)
+      markRepeated(body, inLoop || thunk.kind == Thunk::Kind::While, repeated);
+  }
+}
+
+std::vector<CpuProgram::Argument> argumentsOf(const ir::Kernel& kernel, const KernelCall& call) {
+  std::vector<CpuProgram::Argument> arguments;
+  for (const ir::Buffer& buffer : kernel.buffers) {
+    if (!cpu::isArgument(buffer)) continue;
+    CpuProgram::Argument& argument = arguments.emplace_back();
+    argument.constant = buffer.literal;
+    if (buffer.kind == ir::Buffer::Kind::Operand) argument.slice = call.operands[buffer.operand][buffer.leaf];
+    if (buffer.kind == ir::Buffer::Kind::Result) argument.slice = call.results[buffer.leaf];
+  }
+  return arguments;
+}
+
+}  // namespace
+
+std::vector<std::vector<bool>> findStreamedResults(const BufferPlan& buffers, const RunPlan& plan) {
+  std::int64_t footprint = 0;
+  for (const Allocation& allocation : buffers.allocations) footprint += allocation.size;
+  std::vector<bool> repeated(plan.calls.size());
+  markRepeated(plan.thunks, false, repeated);
+
+  std::vector<std::vector<bool>> streamed(plan.calls.size());
+  std::vector<bool> readLater(buffers.allocations.size());
+  for (std::size_t number = plan.calls.size(); number-- > 0;) {
+    const KernelCall& call = plan.calls[number];
+    for (const BufferSlice& result : call.results) {
+      const bool eligible = result.size >= kFewestStreamedBytes && result.offset % kCacheLine == 0 &&
+                            footprint > kCachedBytes && !reads(call, result);
+      streamed[number].push_back(eligible &&
+                                 (result.size > kCachedBytes || (!readLater[result.allocation] && !repeated[number])));
+    }
+    for (const std::vector<BufferSlice>& leaves : call.operands) {
+      for (const BufferSlice& leaf : leaves) {
+        if (leaf.allocation >= 0) readLater[leaf.allocation] = true;
+      }
+    }
+  }
+  return streamed;
+}
+
+absl::StatusOr<CpuProgram> compileForCpu(const Module& module, const BufferPlan& buffers, const RunPlan& plan,
+                                         const CpuOptions& options) {
+  ThreadPool pool(options.threads > 0 ? std::min(options.threads, availableThreads()) : availableThreads());
+  std::vector<cpu::Compiler> compilers;
+  while (std::ssize(compilers) < pool.threadCount()) {
+    ASSIGN_OR_RETURN(compilers.emplace_back(), cpu::Compiler::create(options.processor));
+  }
+
+  struct Distinct {
+    ir::Kernel kernel;
+    int routine = -1;
+  };
+  CpuProgram program{.calls = std::vector<CpuProgram::Call>(plan.calls.size())};
+  const std::vector<std::vector<bool>> streamed = findStreamedResults(buffers, plan);
+  absl::flat_hash_map<std::string, std::unique_ptr<Distinct>> byText;
+  std::vector<Distinct*> kernels(plan.calls.size());
+  std::mutex mutex;
+  pool.run(std::ssize(plan.calls), [&](std::int64_t call, int thread) {
+    if (options.stop.stop_requested()) return;
+    absl::StatusOr<ir::Kernel> kernel = cpu::buildKernel(module, module[plan.calls[call].kernel],
+                                                         {compilers[thread].unit(), options.cores, streamed[call]});
+    if (!kernel.ok()) {
+      program.calls[call].refusal = std::string(kernel.status().message());
+      return;
+    }
+    program.calls[call].arguments = argumentsOf(*kernel, plan.calls[call]);
+    std::string text = toString(*kernel);
+    const std::scoped_lock lock(mutex);
+    std::unique_ptr<Distinct>& known = byText[std::move(text)];
+    if (known == nullptr) known = std::make_unique<Distinct>(Distinct{*std::move(kernel)});
+    kernels[call] = known.get();
+  });
+
+  std::vector<cpu::NamedKernel> distinct;
+  for (std::size_t call = 0; call < kernels.size(); ++call) {
+    if (kernels[call] == nullptr) continue;
+    if (auto& [kernel, routine] = *kernels[call]; routine < 0) {
+      routine = static_cast<int>(distinct.size());
+      distinct.push_back({absl::StrCat("kernel", routine), &kernel});
+      program.routines.push_back({distinct.back().name, cpu::planOf(kernel)});
+      program.sharedScratchBytes = std::max(program.sharedScratchBytes, kernel.sharedScratchBytes);
+      program.taskScratchBytes = std::max(program.taskScratchBytes, kernel.taskScratchBytes);
+    }
+    program.calls[call].routine = kernels[call]->routine;
+  }
+
+  const std::size_t perObject =
+      std::clamp<std::size_t>(distinct.size() / (4 * compilers.size()), 1, kMostKernelsPerObject);
+  std::vector<absl::StatusOr<std::string>> objects((distinct.size() + perObject - 1) / perObject);
+  pool.run(std::ssize(objects), [&](std::int64_t object, int thread) {
+    if (!options.stop.stop_requested())
+      objects[object] = compilers[thread].compile(absl::MakeConstSpan(distinct).subspan(object * perObject, perObject));
+  });
+  if (options.stop.stop_requested()) return absl::CancelledError("cancelled");
+  for (absl::StatusOr<std::string>& object : objects) {
+    ASSIGN_OR_RETURN(program.objects.emplace_back(), std::move(object));
+  }
+  return program;
+}
+
+}  // namespace fusescope
