@@ -35,13 +35,24 @@ struct CpuAxis {
   bool dropped = false;  // Only while the stage is being formed.
 };
 
+// What a stage does, for estimating its time.
+struct CpuWork {
+  struct Transfer {
+    double bytes = 0, arrayBytes = 0;
+    bool written = false;
+  };
+  double operations = 0, products = 0;
+  std::vector<Transfer> transfers;  // To and from memory.
+};
+
 struct CpuStage {
   std::vector<CpuAxis> axes;  // Outermost first.
   std::vector<CpuStep> steps;
   TaskSplit split;
-  bool tiled = false;  // Otherwise a task's share is one tile.
-  double operations = 0;
+  bool tiled = false;     // Otherwise a task's share is one tile.
+  double operations = 0;  // A rough count, known while the stage is being formed.
   std::int64_t tileScratchBytes = 0;
+  CpuWork work;
 };
 
 // The node whose elements fill an output, seen through views, and the layout in which they do.

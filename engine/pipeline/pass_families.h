@@ -11,6 +11,8 @@ std::vector<Stage> simplifyStages();
 void addFusionPasses(Catalogue& catalogue);
 std::string defaultHeuristic(const Options& options);
 
+void addStitchPasses(Catalogue& catalogue);
+
 void addBackendPasses(Catalogue& catalogue);
 // What takes a module to a schedule and a buffer plan. A module that has a schedule keeps it.
 std::vector<Stage> backendStages(const Options& options, const Module& module);

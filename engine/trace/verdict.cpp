@@ -97,6 +97,9 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::TooManyReductions,
      {"too-many-reductions", kOverLimit, "too many reductions", "reduction_limit",
       "The kernel of {c} already holds {actual} reductions, and takes no more once it is past {limit}."}},
+    {Reason::StitchSize,
+     {"stitch-size", kOverLimit, "kernel too large", "stitch_size_limit",
+      "Together they would hold {actual} instructions, and the limit is {limit}."}},
     {Reason::LongChain,
      {"long-chain", kOverLimit, "long chain of copies", "copy_operand_limit",
       "{p} has several users, and with a copy of it one of their kernels would read {actual} arrays, over the limit of "
@@ -184,6 +187,13 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::DisjointSlices,
      {"disjoint-slices", kNotProfitable, "disjoint slices", "",
       "{p} and {c} read different parts of {s}, so one kernel would save no memory traffic."}},
+    {Reason::CrossesMemory,
+     {"crosses-memory", kNotProfitable, "no common tiles", "",
+      "The kernels of {p} and {c} cannot be walked tile by tile together, so {actual} B would still pass through "
+      "memory between them."}},
+    {Reason::NoGeneratedCode,
+     {"no-generated-code", kNotProfitable, "would be interpreted", "",
+      "One of {p} and {c} works on a type that has no generated code, so a kernel with both would be interpreted."}},
     {Reason::Slower, {"slower", kNotProfitable, "slower fused", "", "Fusing {p} is estimated to be slower: {times}."}},
     {Reason::Declined,
      {"declined", kNotProfitable, "declined", "",

@@ -41,6 +41,7 @@ enum class Reason : std::uint8_t {
   CodeDuplication,     // copies
   CodeSize,            // instructions
   TooManyReductions,   // a count
+  StitchSize,          // instructions
   LongChain,           // operands
 
   DuplicationOff,      // actual: users
@@ -68,8 +69,10 @@ enum class Reason : std::uint8_t {
   NeitherIsFusion,
   ScalarInput,     // subject: the shared value
   DisjointSlices,  // subject: the shared value
-  Slower,          // Has times.
-  Declined,        // In the units of a heuristic that was added through the library.
+  CrossesMemory,   // bytes
+  NoGeneratedCode,
+  Slower,    // Has times.
+  Declined,  // In the units of a heuristic that was added through the library.
   NotAttempted,
   Forbidden,
 };

@@ -24,4 +24,12 @@ absl::Status removeDeadCode(Editor& edit);
 
 absl::Status reshapesToBitcasts(Editor& edit);
 
+// Writes as a select each scatter or dynamic-update-slice that puts one known window over most of its array, and each
+// scatter of one element into every row of a fresh array.
+absl::Status expandUpdates(Editor& edit);
+
+// Has the body of a counted loop over a large stencil call the old body several times. Once those calls are inlined,
+// the steps can be fused, and each tile takes them all while it is in the cache.
+absl::Status unrollStencilLoops(Editor& edit);
+
 }  // namespace fusescope
