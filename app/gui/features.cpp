@@ -6,7 +6,10 @@
 #include <QToolBar>
 
 #include "app/gui/main_window.h"
+#include "views/buffers/buffers_view.h"
+#include "views/buffers/storage_colours.h"
 #include "views/core/theme.h"
+#include "views/cores/cores_view.h"
 #include "views/graph/graph_view.h"
 #include "views/kernels/kernels_view.h"
 #include "views/missed/missed_view.h"
@@ -115,6 +118,9 @@ void addFeatures(MainWindow& window) {
   Session& session = window.session();
   window.addView("text", "Text", new TextView(session));
   window.addView("kernels", "Kernels", new KernelsView(session));
+  window.addView("buffers", "Buffers", new BuffersView(session));
+  window.addView("cores", "Cores", new CoresView(session));
+  window.graph().addColourScheme(storageScheme());
 
   addFileCommands(window);
   addNavigation(window);

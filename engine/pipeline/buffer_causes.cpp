@@ -88,20 +88,19 @@ std::vector<PlannedCopy> listCopies(const Trace& trace) {
   return copies;
 }
 
-BufferCauses::BufferCauses(const Trace& trace, const Options& options)
-    : trace_(trace), step_(bufferStep(trace)), explainer_(trace, options), copies_(listCopies(trace)) {}
-
-BufferCause BufferCauses::of(const MemoryReport::Block& block) const {
-  const Module& module = trace_[step_].module;
+BufferCause explainBuffer(const Trace& trace, const Explainer& explainer, absl::Span<const PlannedCopy> copies,
+                          const MemoryReport::Block& block) {
+  const int step = bufferStep(trace);
+  const Module& module = trace[step].module;
   const Instruction& writer = module[block.instruction];
   if (writer.opcode == Opcode::Constant) return {"constant", "It is a constant."};
   if (writer.opcode == Opcode::Parameter) {
-    return trace_[step_].buffers->allocations[block.slice.allocation].donated
+    return trace[step].buffers->allocations[block.slice.allocation].donated
                ? BufferCause{"donated argument", "It is an argument whose storage the run may reuse."}
                : BufferCause{"argument", "It is an argument. It is not donated, so it stays to the end."};
   }
-  const auto copy = std::ranges::find(copies_, writer.id, [](const PlannedCopy& each) { return each.record.copy; });
-  if (copy != copies_.end()) return {"copy", absl::StrCat("It is a copy (", copy->pass, "). ", copy->cause)};
+  const auto copy = std::ranges::find(copies, writer.id, [](const PlannedCopy& each) { return each.record.copy; });
+  if (copy != copies.end()) return {"copy", absl::StrCat("It is a copy (", copy->pass, "). ", copy->cause)};
   if (block.liveOut) return {"result", "It is a result of the module."};
   if (writer.opcode == Opcode::While) return {"loop state", absl::StrCat("The loop ", writer.name, " carries it.")};
   if (!isKernel(writer)) return {"passed on", absl::StrCat(writer.name, " passes it on.")};
@@ -110,7 +109,7 @@ BufferCause BufferCauses::of(const MemoryReport::Block& block) const {
   if (!isKernel(reader) || reader.parent != writer.parent || reader.id == writer.id) {
     return {"crosses control flow", "It enters or leaves a loop, a branch or a call, which no kernel spans."};
   }
-  const Explanation explanation = explainer_.why(valueOf(module, block).id, reader.id, step_);
+  const Explanation explanation = explainer.why(valueOf(module, block).id, reader.id, step);
   if (explanation.fused) return {"stored and recomputed", explanation.text, reader.id};
   return {absl::StrCat("not fused: ", reasonInfo(explanation.finding.verdict.reason).title), explanation.text,
           reader.id};

@@ -29,18 +29,8 @@ struct BufferCause {
   InstrId reader = InstrId::None;
 };
 
-// Says why a value is stored at all. Not for several threads at once.
-class BufferCauses {
- public:
-  // The trace must have a buffer plan, and the options must be those that made it.
-  BufferCauses(const Trace& trace, const Options& options);
-  BufferCause of(const MemoryReport::Block& block) const;
-
- private:
-  Trace trace_;
-  int step_;
-  Explainer explainer_;
-  std::vector<PlannedCopy> copies_;
-};
+// Why a value is stored at all. The explainer and the copies are those of the trace.
+BufferCause explainBuffer(const Trace& trace, const Explainer& explainer, absl::Span<const PlannedCopy> copies,
+                          const MemoryReport::Block& block);
 
 }  // namespace fusescope

@@ -31,7 +31,7 @@ class TestMemoryInTheField : public QObject {
     QCOMPARE(largest.slice.size, 4'800'000'000);
     QCOMPARE(valueOf(step.module, largest).name, "weight");
     QCOMPARE(sourceLine(step.module, valueOf(step.module, largest)), "bins.py:21");
-    const BufferCause cause = BufferCauses(trace, {}).of(largest);
+    const BufferCause cause = explainBuffer(trace, Explainer(trace, {}), listCopies(trace), largest);
     QCOMPARE(cause.reader, largest.lastUser);
     QCOMPARE(cause.title, absl::StrCat("not fused: ", reasonInfo(Reason::ExpensiveDuplicate).title));
   }
