@@ -2,6 +2,7 @@
 #include <limits>
 
 #include <CLI/CLI.hpp>
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -14,6 +15,21 @@ namespace {
 
 constexpr const char* kPipelineGroup = "Pipeline options";
 
+// A command with two files shares --module and --python between them, and has flags such as --old-from.
+CLI::Option* addInputFile(CLI::App& app, const Argument& argument, InputFile& file) {
+  const auto add = [&](const std::string& name, const char* type, const std::string& help, std::string& value) {
+    CLI::Option* option = app.get_option_no_throw(name);
+    if (option == nullptr) option = app.add_option(name)->description(help)->type_name(type)->expected(1);
+    option->each([&value](const std::string& given) { value = given; })->group("Input options");
+  };
+  const std::string own = argument.name == "FILE" ? "--" : "--" + absl::AsciiStrToLower(argument.name) + "-";
+  add("--module", "NAME", "One of several modules, by any part of its name; the default is the largest", file.module);
+  if (own != "--") add(own + "module", "NAME", "The same for " + argument.name + " alone", file.module);
+  add(own + "from", "SNAPSHOT", "Of a dump, start from this snapshot: its number, a pass, input or final", file.from);
+  add("--python", "PROGRAM", "A Python with jaxlib, to convert StableHLO; the default is python3", file.python);
+  return app.add_option(argument.name, file.path, argument.help);
+}
+
 void addArgument(CLI::App& app, const Argument& argument) {
   CLI::Option* option = nullptr;
   if (bool* const* flag = std::get_if<bool*>(&argument.value)) {
@@ -23,12 +39,14 @@ void addArgument(CLI::App& app, const Argument& argument) {
     option = app.add_option(argument.name, **number, argument.help)->check(CLI::Validator(range).description(""));
   } else if (std::string* const* text = std::get_if<std::string*>(&argument.value)) {
     option = app.add_option(argument.name, **text, argument.help);
+  } else if (InputFile* const* file = std::get_if<InputFile*>(&argument.value)) {
+    option = addInputFile(app, argument, **file);
   } else {
     option = app.add_option(argument.name, *std::get<std::vector<std::string>*>(argument.value), argument.help);
     option->allow_extra_args(!argument.name.starts_with("-"));
   }
   if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
-  if (!argument.name.starts_with("-")) option->required();
+  if (!argument.name.starts_with("-") && !argument.isOptional) option->required();
 }
 
 void addPipelineOptions(CLI::App& app, Options& options) {
@@ -98,8 +116,7 @@ absl::StatusOr<Options> parseOptions(const std::string& flags, Options options) 
 int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv) {
   CLI::App app("Explains, changes and runs XLA programs.", "fusescope-cli");
   app.set_version_flag("--version", "fusescope-cli " FUSESCOPE_VERSION);
-  app.footer(
-      "FILE is HLO text, or - for standard input. Exit status: 0 done, 1 bad input or a failed check, 2 misuse.");
+  app.footer("Exit status: 0 done, 1 bad input or a failed check, 2 misuse.");
   app.require_subcommand(0, 1);
   for (Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);

@@ -12,14 +12,22 @@ namespace fusescope::cli {
 
 enum ExitStatus : std::uint8_t { kDone = 0, kFailed = 1, kMisuse = 2 };
 
+// A file, and the flags that pick one module out of it.
+struct InputFile {
+  std::string path, module, from;
+  std::string python = "python3";
+};
+inline constexpr const char* kFileHelp =
+    "HLO or StableHLO, a log, a proto, a dump folder or an archive; - is standard input";
+
 // A flag such as "--json" or "-o,--output", or a positional argument such as "FILE", and where its value goes.
-// Positional arguments are required.
 struct Argument {
   std::string name;
-  std::variant<bool*, std::int64_t*, std::string*, std::vector<std::string>*> value;
+  std::variant<bool*, std::int64_t*, std::string*, std::vector<std::string>*, InputFile*> value;
   std::string help;
   std::vector<std::string> choices;  // Empty if any text will do.
   std::int64_t minimum = 0;
+  bool isOptional = false;  // Of a positional argument.
 };
 
 // Each command describes itself this way, which keeps CLI11 in one file.
@@ -31,6 +39,7 @@ struct Command {
 };
 
 Command checkCommand();
+Command modulesCommand();
 Command optCommand();
 Command reportCommand();
 Command runCommand();

@@ -25,7 +25,8 @@ constexpr int kSweepPoints = 9;
 constexpr std::size_t kMostChangesShown = 20;
 
 struct CompareArguments {
-  std::string file, heuristics, targets, sweep, differences;
+  InputFile file;
+  std::string heuristics, targets, sweep, differences;
   std::vector<std::string> rows;
   bool measure = false, json = false;
   MeasureSettings measuring;
@@ -257,10 +258,15 @@ absl::Status print(const CompareArguments& arguments, const Module& input, const
     if (!row.status.ok() || row.configuration.options.overrides.empty()) continue;
     for (const OverrideOutcome& outcome :
          Explainer(*row.configuration.trace, row.configuration.options).overrideOutcomes()) {
-      outcomes.push_back({{"producer", outcome.given.producer}, {"consumer", outcome.given.consumer}, {"force", outcome.given.force}, {"applied", outcome.status == OverrideOutcome::Status::Applied},
+      outcomes.push_back({{"producer", outcome.given.producer},
+                          {"consumer", outcome.given.consumer},
+                          {"force", outcome.given.force},
+                          {"applied", outcome.status == OverrideOutcome::Status::Applied},
                           {"text", outcome.text},
                           {"in_xla", outcome.inXla}});
-      absl::StrAppend(&overrides, "\nRow ", described.size(), outcome.given.force ? ", --force " : ", --forbid ", outcome.given.producer, ":", outcome.given.consumer, ": ", outcome.text, " ", outcome.inXla, "\n");
+      absl::StrAppend(&overrides, "\nRow ", described.size(), outcome.given.force ? ", --force " : ", --forbid ",
+                      outcome.given.producer, ":", outcome.given.consumer, ": ", outcome.text, " ", outcome.inXla,
+                      "\n");
     }
   }
   if (!arguments.json)
@@ -309,7 +315,7 @@ Command compareCommand() {
           "  fusescope-cli compare model.hlo --target h100 --sweep shared_memory_limit=16384..147456\n"
           "  fusescope-cli compare model.hlo --row '--heuristic classic' --row '--set may_duplicate=false'\n"
           "  fusescope-cli compare model.hlo --force exp.1:reduce.7",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--heuristics", &arguments->heuristics, "A row for each of A,B,...; the default is all of them"},
                     {"--targets", &arguments->targets, "A row for each of A,B,..."},
                     {"--sweep", &arguments->sweep, "A row for each value of a limit: KEY=A,B,... or KEY=LOW..HIGH"},

@@ -10,16 +10,39 @@
 #include "engine/export/atomic_file.h"
 
 namespace fusescope::cli {
+namespace {
 
-ExitStatus withModule(const std::string& path, absl::FunctionRef<absl::Status(const Loaded&)> work) {
-  Loaded loaded{.input = {.name = path}};
-  const absl::Status status = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(loaded.input, readInput(path));
-    const Stopwatch parsing;
-    ASSIGN_OR_RETURN(loaded.module, loadModule(loaded.input));
-    loaded.parseSeconds = parsing.seconds();
-    return work(loaded);
-  }();
+absl::Status load(const InputFile& file, Loaded& loaded) {
+  const Stopwatch parsing;
+  ASSIGN_OR_RETURN(loaded.source, openSource(file.path, {.python = file.python}));
+  const Source& source = *loaded.source;
+  for (const std::string& note : source.notes) std::cerr << source.name << ": note: " << note << '\n';
+  if (!file.module.empty()) {
+    ASSIGN_OR_RETURN(loaded.index, source.findModule(file.module));
+  } else if (source.modules.size() > 1) {
+    std::cerr << source.name << ": note: this is " << loaded.entry().name << ", the largest of "
+              << source.modules.size() << " modules; 'fusescope-cli modules' lists them, and --module picks another\n";
+  }
+  ASSIGN_OR_RETURN(const int snapshot, file.from.empty() ? 0 : loaded.entry().findSnapshot(file.from));
+  loaded.isWholeDump = file.from.empty() && !loaded.entry().snapshots.empty();
+  LoadedModule result = source.load(loaded.index, snapshot);
+  loaded.input = std::move(result.input);
+  ASSIGN_OR_RETURN(loaded.module, std::move(result.module));
+  loaded.parseSeconds = parsing.seconds();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExitStatus withModule(const InputFile& file, absl::FunctionRef<absl::Status(const Loaded&)> work) {
+  Loaded loaded{.input = {.name = file.path == "-" ? "<stdin>" : file.path}};
+  absl::Status status;
+  try {
+    status = load(file, loaded);
+    if (status.ok()) status = work(loaded);
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("there is not enough memory for it");
+  }
   if (status.ok()) return kDone;
   std::cerr << renderError(status, loaded.input.name, loaded.input.text) << '\n';
   return kFailed;

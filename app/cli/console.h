@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/cli/command.h"
-#include "engine/import/input.h"
+#include "engine/import/source.h"
 
 namespace fusescope::cli {
 
@@ -16,10 +16,15 @@ struct Loaded {
   Input input;
   Module module;
   double parseSeconds = 0;
+  std::shared_ptr<const Source> source;
+  int index = 0;             // Among the source's modules.
+  bool isWholeDump = false;  // A dump, of which no one snapshot was asked for.
+
+  const SourceModule& entry() const { return source->modules[index]; }
 };
 
 // Loads the file and hands it to `work`. Either's failure goes to standard error, quoting the line if it has one.
-ExitStatus withModule(const std::string& path, absl::FunctionRef<absl::Status(const Loaded&)> work);
+ExitStatus withModule(const InputFile& file, absl::FunctionRef<absl::Status(const Loaded&)> work);
 
 // To standard output if `path` is empty or "-". A file is replaced whole or not at all.
 absl::Status writeOutput(absl::string_view text, const std::string& path = {});

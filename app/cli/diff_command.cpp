@@ -11,7 +11,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct DiffArguments {
-  std::string oldFile, newFile, oldStep, newStep;
+  InputFile oldFile, newFile;
+  std::string oldStep, newStep;
   bool json = false;
   Options options;
 };

@@ -6,6 +6,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/override_notes.h"
+#include "app/cli/snapshots.h"
 #include "engine/hlo/source_location.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/explain.h"
@@ -18,7 +19,8 @@ using Json = nlohmann::ordered_json;
 using Rows = std::vector<std::vector<std::string>>;
 
 struct Question {
-  std::string file, first, second;
+  InputFile file;
+  std::string first, second;
   std::int64_t top = 20;
   bool json = false;
   Options options;
@@ -159,12 +161,13 @@ absl::Status answerMissed(const Question& question, const Trace& trace) {
 // Completes a command that asks about FILE after the pipeline has run.
 Command asking(Command command, const std::shared_ptr<Question>& question,
                absl::Status (*answer)(const Question&, const Trace&)) {
-  command.arguments.insert(command.arguments.begin(), {"FILE", &question->file, "HLO text, or - for standard input"});
+  command.arguments.insert(command.arguments.begin(), {"FILE", &question->file, kFileHelp});
   command.arguments.push_back({"--json", &question->json, "Print JSON"});
   command.options = &question->options;
   command.run = [=] {
     return withModule(question->file, [&](const Loaded& loaded) {
-      ASSIGN_OR_RETURN(const Trace trace, runAndWarn(loaded.module, question->options));
+      ASSIGN_OR_RETURN(const Trace trace, traceOf(loaded, question->options));
+      question->options.target = trace.target;
       return answer(*question, trace);
     });
   };

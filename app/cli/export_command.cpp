@@ -16,7 +16,8 @@ namespace {
 constexpr int kMostBoxes = 50'000;
 
 struct ExportArguments {
-  std::string file, graph, hlo, html, step = "last", computation, select;
+  InputFile file;
+  std::string graph, hlo, html, step = "last", computation, select;
   std::int64_t radius = 2;
   bool unfold = false;
   Options options;
@@ -70,7 +71,7 @@ Command exportCommand() {
           "  fusescope-cli export model.hlo --graph kernels.svg --unfold\n"
           "  fusescope-cli export model.hlo --graph near.dot --step input --select exp.1 --radius 3\n"
           "  fusescope-cli export model.hlo --target h100 --html report.html",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--graph", &arguments->graph, "A picture to write: OUT.svg or OUT.dot"},
                     {"--hlo", &arguments->hlo, "A file for the snapshot, as HLO that XLA parses"},
                     {"--html", &arguments->html, "A file for a report that needs no network"},

@@ -3,7 +3,7 @@
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
   return runCommandLine(
-      {checkCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(), missedCommand(),
-       compareCommand(), diffCommand(), verifyCommand(), extractCommand(), exportCommand()},
+      {checkCommand(), modulesCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(),
+       missedCommand(), compareCommand(), diffCommand(), verifyCommand(), extractCommand(), exportCommand()},
       argc, argv);
 }

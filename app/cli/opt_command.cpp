@@ -8,7 +8,8 @@ namespace fusescope::cli {
 namespace {
 
 struct OptArguments {
-  std::string file, output;
+  InputFile file;
+  std::string output;
   Options options;
 };
 
@@ -26,7 +27,7 @@ Command optCommand() {
       .summary = "Run the pipeline and print HLO that XLA can parse",
       .examples =
           "  fusescope-cli opt model.hlo -o fused.hlo\n  fusescope-cli opt model.hlo --passes inline-calls,cse,dce",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"-o,--output", &arguments->output, "The file to write, in place of standard output"}},
       .options = &arguments->options,
       .run =

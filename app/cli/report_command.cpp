@@ -4,7 +4,9 @@
 
 #include "app/cli/codegen_report.h"
 #include "app/cli/console.h"
+#include "app/cli/dump_report.h"
 #include "app/cli/override_notes.h"
+#include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
@@ -17,7 +19,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct ReportArguments {
-  std::string file;
+  InputFile file;
   bool json = false, codegen = false;
   Options options;
 };
@@ -71,6 +73,7 @@ std::string forPeople(const Json& report) {
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
+  if (showsXla(loaded, arguments.options)) return reportDump(loaded, arguments.json);
   const Stopwatch passes;
   ASSIGN_OR_RETURN(const Trace trace, runAndWarn(loaded.module, arguments.options));
   const double passSeconds = passes.seconds();
@@ -81,6 +84,7 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
 
   Json report = {
       {"schema", kJsonSchema},
+      {"origin", "fusescope"},
       {"instructions", loaded.module.instructionCount()},
       {"passes", describePasses(trace)},
       {"kernels", describeKernels(trace.last().module, estimates)},
@@ -104,7 +108,7 @@ Command reportCommand() {
       .name = "report",
       .summary = "List the passes, kernels and memory of a module",
       .examples = "  fusescope-cli report model.hlo\n  fusescope-cli report model.hlo --target h100 --codegen --json",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--codegen", &arguments->codegen, "Also generate the code; for a GPU, assemble it with ptxas"},
                     {"--json", &arguments->json, "Print JSON"}},
       .options = &arguments->options,

@@ -19,7 +19,8 @@ using Json = nlohmann::ordered_json;
 constexpr std::int64_t kPreviewLength = 6;
 
 struct RunArguments {
-  std::string file, inputs, outputs;
+  InputFile file;
+  std::string inputs, outputs;
   std::string backend = backendNames().front();
   std::int64_t repeat = 1, seed = 0;
   bool json = false, profile = false;
@@ -144,7 +145,7 @@ Command runCommand() {
           "  fusescope-cli run model.hlo --repeat 20\n"
           "  fusescope-cli run model.hlo --backend interpreter --passes none --inputs in --outputs out",
       .arguments =
-          {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+          {{"FILE", &arguments->file, kFileHelp},
            {"--backend", &arguments->backend, "What runs it; the default is " + arguments->backend, backendNames()},
            {"--inputs", &arguments->inputs, "A folder with arg0.npy, arg1.npy, ...; without it, inputs are random"},
            {"--outputs", &arguments->outputs, "A folder in which to write out0.npy, out1.npy, ..."},

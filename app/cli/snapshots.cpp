@@ -1,13 +1,30 @@
 #include "app/cli/snapshots.h"
 
+#include <iostream>
+
 #include <absl/strings/numbers.h>
 
-#include "engine/pipeline/pipeline.h"
+#include "app/cli/override_notes.h"
+#include "engine/trace/dump_step.h"
 
 namespace fusescope::cli {
 
+bool showsXla(const Loaded& loaded, const Options& options) {
+  return loaded.isWholeDump && options == Options{.target = options.target};
+}
+
+absl::StatusOr<Trace> readDumpTrace(const Loaded& loaded) {
+  ASSIGN_OR_RETURN(Trace trace, loaded.source->loadTrace(loaded.index, {}));
+  for (const auto& step : trace.steps) {
+    for (const std::string& problem : step->dump->problems) {
+      std::cerr << loaded.source->name << ": warning: left out " << problem << '\n';
+    }
+  }
+  return trace;
+}
+
 absl::StatusOr<Trace> traceOf(const Loaded& loaded, const Options& options) {
-  return runPipeline(loaded.module, options);
+  return showsXla(loaded, options) ? readDumpTrace(loaded) : runAndWarn(loaded.module, options);
 }
 
 absl::StatusOr<Trace> traceUpTo(const Loaded& loaded, const Options& options, const std::string& step) {

@@ -20,7 +20,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct VerifyArguments {
-  std::string file, inputs, backend;
+  InputFile file;
+  std::string inputs, backend;
   std::int64_t seed = 0, toleranceFactor = 1;
   bool json = false;
   Options options;
@@ -48,7 +49,7 @@ Json describeFault(const Fault& fault, const Trace& trace) {
 
 absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, bool& agrees) {
   RETURN_IF_ERROR(makeInterpreter(loaded.module));  // Refuses what is too large before the inputs are made.
-  ASSIGN_OR_RETURN(const Trace trace, traceOf(loaded, arguments.options));
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
   ASSIGN_OR_RETURN(const std::vector<Literal> values, arguments.inputs.empty()
                                                           ? seededArguments(loaded.module, arguments.seed)
                                                           : readArguments(loaded.module, arguments.inputs));
@@ -78,7 +79,8 @@ absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, b
 }
 
 struct ExtractArguments {
-  std::string file, output, step = "last";
+  InputFile file;
+  std::string output, step = "last";
   std::vector<std::string> names;
   bool kernels = false;
   Options options;
@@ -114,7 +116,7 @@ Command verifyCommand() {
       .examples =
           "  fusescope-cli verify model.hlo --heuristic priority\n"
           "  fusescope-cli verify model.hlo --target h100 --force exp.1:reduce.7 --inputs in",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--backend", &arguments->backend, "What runs the result; the default is cpu, or gpu-sim for a GPU",
                      backendNames()},
                     {"--inputs", &arguments->inputs,
@@ -142,7 +144,7 @@ Command extractCommand() {
           "  fusescope-cli extract model.hlo reduce_fusion.1 -o kernel.hlo\n"
           "  fusescope-cli extract model.hlo exp.1 --kernels --target h100\n"
           "  fusescope-cli extract model.hlo sub.3 exp.1 reduce.7 --step input",
-      .arguments = {{"FILE", &arguments->file, "HLO text, or - for standard input"},
+      .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"NAMES", &arguments->names, "Instructions of one computation, each as NAME or COMPUTATION/NAME"},
                     {"--step", &arguments->step, absl::StrCat("The snapshot to cut from (default last): ", kStepHelp)},
                     {"--kernels", &arguments->kernels,

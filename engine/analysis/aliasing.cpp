@@ -1,23 +1,15 @@
 #include "engine/analysis/aliasing.h"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/tiling.h"
 
 namespace fusescope {
 namespace {
-
-int memorySpaceOf(const Shape& shape) {
-  const std::string& details = shape.layoutDetails;
-  const std::size_t mark = details.find("S(");
-  int space = 0;
-  if (mark != std::string::npos) std::from_chars(details.data() + mark + 2, details.data() + details.size(), space);
-  return space;
-}
 
 struct OperandLeaf {
   int slot, leaf;
@@ -76,7 +68,8 @@ std::vector<SharedPair> asyncForwarding(const Module& module, const Instruction&
   for (int i = 0; i < count && firstOutput + i < outputs.size() && firstOperand + i < operands.size(); ++i) {
     const OperandLeaf& from = operands[firstOperand + i];
     const Shape& to = *outputs[firstOutput + i].shape;
-    if (to.isArray() && from.shape->isArray() && from.shape->byteSize() == to.byteSize()) {
+    if (to.isArray() && from.shape->isArray() &&
+        (from.shape->byteSize() == to.byteSize() || paddedByteSize(*from.shape) == paddedByteSize(to))) {
       pairs.push_back({firstOutput + i, from.slot, from.leaf});
     }
   }
@@ -194,7 +187,7 @@ class Aliasing::Builder {
   ValueId define(Value::Kind kind, InstrId id, int leaf, const Shape& shape) {
     if (!shape.isArray()) return kNoValue;
     const bool readOnly = kind == Value::Kind::Parameter || kind == Value::Kind::Constant;
-    result_.values_.push_back({kind, readOnly, memorySpaceOf(shape), id, leaf, shape.byteSize()});
+    result_.values_.push_back({kind, readOnly, memorySpaceOf(shape), id, leaf, paddedByteSize(shape)});
     return result_.valueCount() - 1;
   }
 

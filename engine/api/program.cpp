@@ -1,7 +1,7 @@
 #include <fusescope/fusescope.h>
 
 #include "engine/hlo/printer.h"
-#include "engine/import/input.h"
+#include "engine/import/source.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
 #include "engine/pipeline/explain.h"
@@ -18,8 +18,8 @@ T orThrow(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-Module moduleOf(const Input& input) {
-  absl::StatusOr<Module> module = loadModule(input);
+Module moduleOf(absl::StatusOr<std::shared_ptr<const Source>> source) {
+  auto [input, module] = orThrow(std::move(source))->load(0, 0);
   if (!module.ok()) throw Error(renderError(module.status(), input.name, input.text));
   return *std::move(module);
 }
@@ -37,12 +37,10 @@ struct Plan::State {
 
 Program::Program(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-Program Program::load(const std::string& path) {
-  return Program(std::make_shared<State>(moduleOf(orThrow(readInput(path)))));
-}
+Program Program::load(const std::string& path) { return Program(std::make_shared<State>(moduleOf(openSource(path)))); }
 
 Program Program::parse(const std::string& hlo) {
-  return Program(std::make_shared<State>(moduleOf({.name = "text", .text = hlo})));
+  return Program(std::make_shared<State>(moduleOf(openBytes({.name = "text", .text = hlo}))));
 }
 
 Plan Program::plan(const Settings& settings) const {

@@ -1,1 +1,10 @@
-fusescope_layer(import DEPENDS system trace)
+find_package(LibArchive REQUIRED)
+find_package(Protobuf REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+
+protobuf_generate_cpp(schema_source schema_header xla_files.proto)
+add_library(fusescope_schema STATIC ${schema_source})
+target_include_directories(fusescope_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fusescope_schema PUBLIC protobuf::libprotobuf)
+
+fusescope_layer(import DEPENDS system trace USES fusescope_schema LibArchive::LibArchive PkgConfig::ZSTD)

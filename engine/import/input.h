@@ -13,7 +13,7 @@ struct Input {
   std::string text;
 };
 
-// "-" is standard input.
+// The bytes as they are; openSource() is what makes sense of them. "-" is standard input.
 absl::StatusOr<Input> readInput(const std::string& path);
 
 // Parses and verifies. Give a failure to renderError() with the input's name and text.

@@ -198,6 +198,7 @@ constexpr std::array<Row, kReasonCount> kRows{{
     {Reason::Declined,
      {"declined", kNotProfitable, "declined", "",
       "The heuristic keeps {p} and {c} apart by a rule of its own: {actual} against a limit of {limit}."}},
+    {Reason::XlaRefused, {"xla-refused", kNotProfitable, "refused by XLA", "", "XLA's log keeps {p} and {c} apart."}},
     {Reason::NotAttempted,
      {"not-attempted", kNotProfitable, "no pass tries this", "",
       "No rule keeps {p} and {c} apart, but none of the passes that ran makes this kind of fusion here."}},
@@ -260,6 +261,7 @@ Verdict timeVerdict(const TimeParts& unfused, const TimeParts& fused) {
 std::string describe(const Verdict& verdict, const Module& module, InstrId producer, InstrId consumer) {
   const InstrId subject = module.contains(verdict.subject) ? verdict.subject : producer;
   const Evidence* evidence = verdict.evidence.get();
+  if (evidence && !evidence->xlaWords.empty()) return evidence->xlaWords;
   std::string times = "no figures were kept";
   if (evidence && evidence->timed) {
     times = absl::StrCat(describeTime(evidence->fused), " fused, against ", describeTime(evidence->unfused), " apart");

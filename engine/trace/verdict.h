@@ -71,8 +71,9 @@ enum class Reason : std::uint8_t {
   DisjointSlices,  // subject: the shared value
   CrossesMemory,   // bytes
   NoGeneratedCode,
-  Slower,    // Has times.
-  Declined,  // In the units of a heuristic that was added through the library.
+  Slower,      // Has times.
+  Declined,    // In the units of a heuristic that was added through the library.
+  XlaRefused,  // For a reason in its log that has no code here.
   NotAttempted,
   Forbidden,
 };
@@ -101,6 +102,7 @@ struct Evidence {
   std::vector<InstrId> path;
   bool timed = false;
   TimeParts unfused, fused;
+  std::string xlaWords;  // From XLA's log. describe() gives these, since our sentences are about our rules.
 };
 
 struct Verdict {

@@ -7,6 +7,7 @@
 #include <absl/strings/str_join.h>
 
 #include "engine/hlo/limits.h"
+#include "engine/hlo/tiling.h"
 
 namespace fusescope::text {
 namespace {
@@ -111,7 +112,7 @@ Shape readShape(Cursor& in, AfterShape after) {
 }
 
 void checkShapeLimits(Cursor& in, std::size_t offset, const Shape& shape) {
-  if (const double bytes = boundOnBytes(shape); bytes > limits::kShapeBytes) {
+  if (const double bytes = std::max(boundOnBytes(shape), paddedByteBound(shape)); bytes > limits::kShapeBytes) {
     in.failAt(offset, "this shape takes ", bytes, " bytes, over the limit of ", limits::kShapeBytes);
   }
   if (shape.rank() > limits::kRank) {

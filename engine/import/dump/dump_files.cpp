@@ -1,0 +1,174 @@
+#include "engine/import/dump/dump_files.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <map>
+#include <set>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
+#include "engine/import/dump/reports.h"
+#include "engine/import/proto/module_text.h"
+#include "engine/kernel/device.h"
+
+namespace fusescope::dump {
+namespace {
+
+using absl::string_view;
+constexpr std::size_t kNowhere = string_view::npos;
+constexpr int kAfterAllSteps = std::numeric_limits<int>::max();
+
+// What the rest of a file's name, from the dot after the module's id, says of a snapshot.
+struct SnapshotName {
+  string_view module;
+  DumpSnapshot snapshot;
+  int order = 0;
+  string_view backend;  // Such as "sm_9.0a_gpu_".
+  bool isProto = false;
+};
+
+// Module, pipeline and pass names may all hold dots.
+std::optional<SnapshotName> parseStep(string_view rest) {
+  const std::size_t after = rest.find(".after_");
+  if (after == kNowhere) return std::nullopt;
+  const string_view pass = rest.substr(after + string_view(".after_").size());
+  for (std::size_t end = rest.substr(0, after).rfind('.'); end != kNowhere && end > 0;) {
+    const std::size_t dot = rest.rfind('.', end - 1);
+    const string_view digits = rest.substr(dot + 1, end - dot - 1);
+    if (int number = 0; digits.size() >= 4 && absl::SimpleAtoi(digits, &number) && number >= 0) {
+      return SnapshotName{.module = rest.substr(0, dot),
+                          .snapshot = {.pass = std::string(pass.substr(0, pass.rfind(".before_"))),
+                                       .pipeline = std::string(rest.substr(end + 1, after - end - 1)),
+                                       .number = number},
+                          .order = number};
+    }
+    end = dot;
+  }
+  return std::nullopt;
+}
+
+std::optional<SnapshotName> parseStem(string_view rest) {
+  if (absl::ConsumeSuffix(&rest, ".before_optimizations")) return SnapshotName{rest, {.pass = "input"}, -1};
+  if (std::optional<SnapshotName> step = parseStep(rest)) return step;
+  if (!absl::ConsumeSuffix(&rest, "after_optimizations")) return std::nullopt;
+  const std::size_t gpu = absl::EndsWith(rest, "_gpu_") ? rest.rfind(".sm_") : kNowhere;
+  const std::size_t dot = gpu != kNowhere ? gpu : rest.rfind('.');
+  return SnapshotName{rest.substr(0, dot), {.pass = "final"}, kAfterAllSteps, rest.substr(dot + 1)};
+}
+
+std::optional<SnapshotName> parseSnapshot(string_view rest) {
+  const bool isProto = absl::ConsumeSuffix(&rest, ".hlo.pb");
+  std::optional<SnapshotName> name = isProto || absl::ConsumeSuffix(&rest, ".txt") ? parseStem(rest) : std::nullopt;
+  if (!name) return name;
+  name->isProto = isProto;
+  absl::ConsumePrefix(&name->module, ".");
+  return name;
+}
+
+// The device that XLA names, or else one of the architecture in "sm_9.0a_gpu_".
+std::string nearestTarget(string_view backend, const StoredFile* config) {
+  const std::string title = config != nullptr ? readDeviceTitle(config->read().value_or("")) : "";
+  const std::vector<Device>& devices = builtInDevices();
+  if (const auto named = std::ranges::find(devices, title, &Device::title); named != devices.end()) return named->name;
+  if (config == nullptr && !absl::EndsWith(backend, "gpu_")) return "cpu";
+  double capability = 0;
+  if (absl::ConsumePrefix(&backend, "sm_")) std::from_chars(backend.begin(), backend.end(), capability);
+  const auto isAlike = [&](const Device& device) {
+    return device.isGpu() && std::abs(device.gpu().architecture - capability * 10) < 0.5;
+  };
+  for (const char* usual : {"h100", "a100"}) {
+    if (isAlike(*findBuiltInDevice(usual))) return usual;
+  }
+  const auto alike = std::ranges::find_if(devices, isAlike);
+  return alike == devices.end() ? "h100" : alike->name;
+}
+
+struct NamedFile {
+  const StoredFile* file;
+  string_view rest;
+};
+
+ModuleFiles describe(string_view name, const std::vector<NamedFile>& named) {
+  ModuleFiles files{.module = {.name = std::string(name)}};
+  std::map<int, std::pair<DumpSnapshot, ModuleFiles::Snapshot>> ordered;
+  const StoredFile* config = nullptr;
+  string_view backend;
+  const std::initializer_list<std::pair<const char*, const StoredFile**>> endings = {
+      {".priority_fusion_dump.txt", &files.stepLog}, {"after_optimizations-buffer-assignment.txt", &files.assignment},
+      {"-live-range.txt", &files.liveRanges},        {".thunk_sequence.txt", &files.thunks},
+      {".thunk_metadata.txt", &files.thunkMetadata}, {".gpu_target_config.pbtxt", &config}};
+  for (const auto& [file, rest] : named) {
+    if (absl::EndsWith(rest, ".ptx")) files.ptx.push_back(file);
+    for (const auto& [ending, slot] : endings) {
+      if (absl::EndsWith(rest, ending)) *slot = file;
+    }
+    const std::optional<SnapshotName> parsed = parseSnapshot(rest);
+    if (!parsed) continue;
+    auto& [snapshot, forms] = ordered[parsed->order];
+    (parsed->isProto ? forms.proto : forms.text) = file;
+    snapshot = parsed->snapshot;
+    snapshot.file = (forms.text != nullptr ? forms.text : forms.proto)->path;
+    if (!parsed->backend.empty()) backend = parsed->backend;
+    files.module.bytes = std::max(files.module.bytes, file->bytes);
+  }
+  for (auto& [order, entry] : ordered) {
+    files.module.snapshots.push_back(std::move(entry.first));
+    files.snapshots.push_back(entry.second);
+  }
+  files.module.target = nearestTarget(backend, config);
+  return files;
+}
+
+// Two runs into one folder give the same id to different modules.
+std::map<string_view, std::vector<NamedFile>> splitByName(const std::vector<NamedFile>& named) {
+  std::map<string_view, std::vector<NamedFile>> modules;
+  for (const NamedFile& each : named) {
+    if (const auto parsed = parseSnapshot(each.rest); parsed && !parsed->module.empty()) modules[parsed->module];
+  }
+  if (modules.empty()) modules[""];
+  for (const NamedFile& each : named) {
+    string_view name = each.rest.substr(1);
+    while (!modules.contains(name) && absl::StrContains(name, '.')) name = name.substr(0, name.rfind('.'));
+    // XLA leaves the name out where the file's would be too long.
+    (modules.contains(name) ? modules[name] : modules.begin()->second).push_back(each);
+  }
+  return modules;
+}
+
+}  // namespace
+
+std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files) {
+  constexpr string_view kMark = "module_";
+  // By folder, and then by all of the name up to the id.
+  std::map<std::pair<string_view, string_view>, std::vector<NamedFile>> groups;
+  for (const StoredFile& file : files) {
+    const string_view name = withoutCompression(file.name());
+    const std::size_t mark = name.find(kMark);
+    if (mark == kNowhere || (mark > 0 && name[mark - 1] != '.')) continue;
+    const std::size_t dot = name.find_first_not_of("0123456789", mark + kMark.size());
+    if (dot == kNowhere || dot == mark + kMark.size() || name[dot] != '.') continue;
+    groups[{file.folder(), name.substr(0, dot)}].push_back({&file, name.substr(dot)});
+  }
+  const bool inOneFolder = groups.empty() || groups.begin()->first.first == groups.rbegin()->first.first;
+  std::vector<ModuleFiles> modules;
+  for (const auto& [key, named] : groups) {
+    for (const auto& [name, own] : splitByName(named)) {
+      ModuleFiles module =
+          describe(absl::StrCat(inOneFolder ? "" : key.first, key.second, name.empty() ? "" : ".", name), own);
+      if (!module.snapshots.empty()) modules.push_back(std::move(module));
+    }
+  }
+  return modules;
+}
+
+absl::StatusOr<std::string> readSnapshot(const StoredFile& file) {
+  ASSIGN_OR_RETURN(std::string bytes, file.read());
+  if (absl::EndsWith(withoutCompression(file.path), ".pb")) return protoToText(bytes);
+  return bytes;
+}
+
+}  // namespace fusescope::dump

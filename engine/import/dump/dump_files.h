@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/import/file_set.h"
+#include "engine/import/source.h"
+
+namespace fusescope::dump {
+
+// The files that XLA wrote for one module. Any pointer may be null.
+struct ModuleFiles {
+  struct Snapshot {
+    const StoredFile* text = nullptr;
+    const StoredFile* proto = nullptr;
+  };
+
+  SourceModule module;
+  std::vector<Snapshot> snapshots;  // One for each of the module's.
+  const StoredFile* stepLog = nullptr;
+  const StoredFile* assignment = nullptr;
+  const StoredFile* liveRanges = nullptr;
+  const StoredFile* thunks = nullptr;
+  const StoredFile* thunkMetadata = nullptr;
+  std::vector<const StoredFile*> ptx;
+};
+
+// Goes by the files' names. The result points into `files`.
+std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files);
+
+// Text, whether the file is text or a proto.
+absl::StatusOr<std::string> readSnapshot(const StoredFile& file);
+
+absl::StatusOr<Trace> readTrace(const ModuleFiles& files, const TraceRequest& request);
+
+}  // namespace fusescope::dump

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+
+// A file of a folder or an archive, to be read when it is wanted.
+struct StoredFile {
+  std::string path;  // From the top of the folder or archive. Only ever shown.
+  std::int64_t bytes = 0;
+  std::string location;  // On disk; empty if it is from an archive.
+  std::string packed;    // Otherwise its content, compressed on its own so that it is quick to get and small to keep.
+
+  absl::string_view name() const { return absl::string_view(path).substr(path.rfind('/') + 1); }
+  absl::string_view folder() const { return absl::string_view(path).substr(0, path.size() - name().size()); }
+  // Decompressed, if it is such a thing as a .gz.
+  absl::StatusOr<std::string> read() const;
+};
+
+// Without an ending such as .gz.
+absl::string_view withoutCompression(absl::string_view name);
+
+// Those with an ending that we read, sorted by path. It looks a few levels down, until it meets a dump.
+absl::StatusOr<std::vector<StoredFile>> listFolder(const std::string& path, const std::stop_token& stop);
+
+// If the bytes are a tar or a zip, its files, as above. Otherwise nothing, and the bytes are decompressed in place
+// if they were compressed. Writes nothing to disk.
+absl::StatusOr<std::optional<std::vector<StoredFile>>> unpack(std::string& bytes, const std::stop_token& stop);
+
+}  // namespace fusescope

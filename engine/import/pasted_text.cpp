@@ -1,0 +1,349 @@
+#include "engine/import/pasted_text.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
+#include <iconv.h>
+
+#include "engine/hlo/element_type.h"
+
+namespace fusescope {
+namespace {
+
+using absl::string_view;
+constexpr std::size_t kNowhere = string_view::npos;
+
+bool inName(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-' || c == '%'; }
+
+string_view leadingName(string_view text) {
+  return text.substr(0, std::ranges::find_if_not(text, inName) - text.begin());
+}
+
+// Where the name that ends at `end`, but for spaces, starts.
+std::size_t nameBefore(string_view line, std::size_t end) {
+  end = absl::StripTrailingAsciiWhitespace(line.substr(0, end)).size();
+  while (end > 0 && inName(line[end - 1])) --end;
+  return end;
+}
+
+bool startsWithShape(string_view text) {
+  text = absl::ClippedSubstr(text, text.find_first_not_of("( "));
+  const string_view name = leadingName(text);
+  return absl::StartsWith(text, ")") || (absl::StartsWith(text.substr(name.size()), "[") && parseElementType(name));
+}
+
+bool hasShape(string_view line) {
+  for (std::size_t open = line.find('['); open != kNowhere; open = line.find('[', open + 1)) {
+    if (const std::size_t start = nameBefore(line, open); parseElementType(line.substr(start, open - start)))
+      return true;
+  }
+  return false;
+}
+
+bool isComment(string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  return absl::StartsWith(line, "//") || absl::StartsWith(line, "/*");
+}
+
+// Where "ROOT name = shape" starts.
+std::size_t instructionAt(string_view line) {
+  for (std::size_t equals = line.find(" = "); equals != kNowhere; equals = line.find(" = ", equals + 1)) {
+    if (!startsWithShape(line.substr(equals + 3))) continue;
+    const std::size_t name = nameBefore(line, equals);
+    const std::size_t word = nameBefore(line, name);
+    return leadingName(line.substr(word)) == "ROOT" ? word : name;
+  }
+  return kNowhere;
+}
+
+// Where "HloModule name" starts, if it is a header and not a mention.
+std::size_t headerAt(string_view line) {
+  constexpr string_view kKeyword = "HloModule ";
+  const std::size_t start = line.rfind(kKeyword, line.find("entry_computation_layout"));
+  if (start == kNowhere || (start > 0 && inName(line[start - 1]))) return kNowhere;
+  string_view rest = absl::StripAsciiWhitespace(line.substr(start + kKeyword.size()));
+  rest = absl::StripLeadingAsciiWhitespace(rest.substr(leadingName(rest).size()));
+  const bool hasKeys = absl::StartsWith(rest, ",") && (rest == "," || absl::StrContains(rest, '='));
+  return rest.empty() || rest == ":" || hasKeys || isComment(rest) || instructionAt(rest) != kNowhere ? start
+                                                                                                      : kNowhere;
+}
+
+// Where "ENTRY name (signature) -> shape {" starts, in a line that ends with that brace.
+std::size_t computationAt(string_view line) {
+  std::size_t end = line.rfind('{');
+  if (const std::size_t arrow = line.rfind(") -> "); arrow != kNowhere) {
+    end = arrow;
+    for (int depth = 1; depth > 0 && end > 0;) {
+      --end;
+      depth += (line[end] == ')') - (line[end] == '(');
+    }
+  }
+  const std::size_t name = nameBefore(line, end);
+  const std::size_t word = nameBefore(line, name);
+  return leadingName(line.substr(word)) == "ENTRY" ? word : name;
+}
+
+// What stands before each line of one module. Times and line numbers vary, so any digits match any others.
+class Prefix {
+ public:
+  Prefix() = default;
+  explicit Prefix(string_view example) {
+    example = absl::StripAsciiWhitespace(example);
+    if (absl::EndsWith(example, "{") || isComment(example)) return;
+    for (std::size_t i = 0; i < example.size(); ++i) {
+      const bool isDigit = absl::ascii_isdigit(example[i]);
+      if (absl::ascii_isspace(example[i]) || (isDigit && i > 0 && absl::ascii_isdigit(example[i - 1]))) continue;
+      pattern_ += isDigit ? '0' : example[i];
+    }
+  }
+
+  bool empty() const { return pattern_.empty(); }
+
+  std::size_t lengthIn(string_view line) const {
+    std::size_t at = 0;
+    for (const char wanted : pattern_) {
+      at = line.find_first_not_of(" \t", at);
+      if (at == kNowhere || (wanted == '0' ? !absl::ascii_isdigit(line[at]) : line[at] != wanted)) return kNowhere;
+      at = wanted == '0' ? std::min(line.find_first_not_of("0123456789", at), line.size()) : at + 1;
+    }
+    return at;
+  }
+
+ private:
+  std::string pattern_;
+};
+
+// Puts spaces for colour codes, byte-order marks and non-breaking spaces, so that columns stay. Strings keep theirs.
+std::string withPlainSpaces(string_view text) {
+  std::string plain(text);
+  bool inString = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const string_view rest = text.substr(i);
+    std::size_t length = 0;
+    if (text[i] == '\n' || (text[i] == '"' && (i == 0 || text[i - 1] != '\\'))) inString = text[i] == '"' && !inString;
+    if (absl::StartsWith(rest, "\x1b["))
+      length = std::min(rest.find_first_not_of("0123456789;", 2), rest.size() - 1) + 1;
+    if (!inString && absl::StartsWith(rest, "\xC2\xA0")) length = 2;
+    if (absl::StartsWith(rest, "\xEF\xBB\xBF")) length = 3;
+    for (std::size_t j = i; j < i + length && text[j] != '\n'; ++j) plain[j] = ' ';
+  }
+  return plain;
+}
+
+string_view takeLine(string_view& text) {
+  const string_view line = text.substr(0, text.find('\n'));
+  text = absl::ClippedSubstr(text, line.size() + 1);
+  return line;
+}
+
+class Finder {
+ public:
+  explicit Finder(string_view text) : rest_(text) {}
+
+  PastedText find() && {
+    for (; !rest_.empty(); ++number_) read(absl::StripTrailingAsciiWhitespace(takeLine(rest_)));
+    if (std::ranges::any_of(result_.modules, &PastedModule::instructions)) {
+      for (const PastedModule& module : result_.modules) {
+        if (module.instructions > 0) continue;
+        result_.notes.push_back(
+            absl::StrCat("the module on line ", module.line, " has no instructions, and was left out"));
+      }
+      std::erase_if(result_.modules, [](const PastedModule& module) { return module.instructions == 0; });
+    }
+    if (!dropped_.empty()) result_.notes.push_back(describeDropped());
+    if (trimmed_ > 0) {
+      result_.notes.push_back(
+          absl::StrCat("text beside the HLO was ignored on ", trimmed_, trimmed_ == 1 ? " line" : " lines"));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // Of the module that is being read.
+  struct State {
+    Prefix prefix;
+    int depth = 0;  // Of brackets.
+    int lastLine = 0;
+    bool inComment = false, awaitsMore = false, hasEntry = false, interrupted = false;
+  };
+
+  void read(string_view line) {
+    if (const std::size_t header = state_.inComment || isComment(line) ? kNowhere : headerAt(line);
+        header != kNowhere) {
+      begin(leadingName(absl::StripLeadingAsciiWhitespace(line.substr(line.find(' ', header)))), prefixAhead(kNowhere));
+      keep(line, header);
+      return;
+    }
+    if (state_.depth == 0 && !state_.inComment && openComputation(line)) return;
+    const std::size_t start = result_.modules.empty() ? kNowhere : state_.prefix.lengthIn(line);
+    if (start != kNowhere && belongs(absl::StripLeadingAsciiWhitespace(line.substr(start)))) {
+      keep(line, start);
+    } else if (start == kNowhere && state_.depth > 0 && continuesInstruction(line)) {
+      keep(line, 0);
+    } else if (!line.empty()) {
+      state_.interrupted = true;
+      if (dropped_.empty() || dropped_.back().second + 1 < number_) dropped_.emplace_back(number_, 0);
+      dropped_.back().second = number_;
+    }
+  }
+
+  // A header may have a message before it, so the first instruction is what shows the prefix.
+  std::optional<Prefix> prefixAhead(std::size_t mostLines) const {
+    for (string_view ahead = rest_; !ahead.empty() && mostLines > 0; --mostLines) {
+      const string_view line = takeLine(ahead);
+      if (isComment(line)) continue;
+      if (headerAt(line) != kNowhere) break;
+      if (const std::size_t start = instructionAt(line); start != kNowhere) return Prefix(line.substr(0, start));
+    }
+    return std::nullopt;
+  }
+
+  bool openComputation(string_view line) {
+    constexpr std::size_t kLinesToFirstInstruction = 3;
+    if (!absl::EndsWith(line, "{") || isComment(line) || state_.awaitsMore) return false;
+    const std::optional<Prefix> prefix = prefixAhead(kLinesToFirstInstruction);
+    if (!prefix) return false;
+    std::size_t start = computationAt(line);
+    if (const std::size_t length = prefix->lengthIn(line); length != kNowhere) start = std::max(start, length);
+    string_view title = absl::StripLeadingAsciiWhitespace(line.substr(start));
+    const bool isEntry = absl::ConsumePrefix(&title, "ENTRY ");
+    if (result_.modules.empty() || (state_.hasEntry && state_.interrupted)) begin("", prefix);
+    PastedModule& module = result_.modules.back();
+    if (!isNamed_ && !state_.hasEntry) module.name = std::string(absl::StripPrefix(leadingName(title), "%"));
+    state_.hasEntry |= isEntry;
+    keep(line, start);
+    return true;
+  }
+
+  void begin(string_view name, const std::optional<Prefix>& prefix) {
+    result_.modules.push_back({.name = std::string(name), .line = number_});
+    isNamed_ = !name.empty();
+    state_ = {.prefix = prefix.value_or(Prefix()), .lastLine = number_};
+  }
+
+  static bool looksLogged(string_view line) {
+    const string_view start = line.substr(0, 100);
+    if (absl::StrContains(start, ".cc:") || absl::StartsWith(start, "INFO") || absl::StartsWith(start, "WARNING")) {
+      return true;
+    }
+    for (std::size_t colon = start.find(':'); colon != kNowhere; colon = start.find(':', colon + 1)) {
+      if (colon > 0 && absl::ascii_isdigit(start[colon - 1]) && absl::ClippedSubstr(start, colon + 3, 1) == ":" &&
+          !absl::StrContains(start.substr(0, colon), '=') && !absl::StrContains(start.substr(0, colon), '{')) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // As the rest of a line that a mailer wrapped does.
+  bool continuesInstruction(string_view line) const {
+    return (state_.depth > 1 || state_.awaitsMore || absl::StartsWith(line, ",")) && !looksLogged(line);
+  }
+
+  bool belongs(string_view line) const {
+    if (line.empty() || state_.inComment || isComment(line) || continuesInstruction(line)) return true;
+    const string_view name = leadingName(line);
+    const string_view after = absl::StripLeadingAsciiWhitespace(line.substr(name.size()));
+    if (state_.depth > 0) {
+      if (line[0] == '}' || line[0] == '%' || name == "ROOT" || absl::StartsWith(after, "=")) return true;
+      const bool isAmongOtherText = !state_.prefix.empty() || !dropped_.empty();
+      return !looksLogged(line) && (!isAmongOtherText || (hasShape(line) && absl::StrContains(line, '(')));
+    }
+    if (name == "ENTRY" || line == "{" || (absl::StartsWith(after, "{") && !absl::ascii_isdigit(line[0]))) return true;
+    if (state_.hasEntry && state_.interrupted) return false;
+    if (hasShape(line) && (absl::StartsWith(after, "(") || instructionAt(line) == 0)) return true;
+    const bool isTitle =
+        line == "FileNames" || line == "FunctionNames" || line == "FileLocations" || line == "StackFrames";
+    return isTitle ||
+           (absl::ascii_isdigit(line[0]) && (absl::StartsWith(after, "\"") || absl::StartsWith(after, "{file_")));
+  }
+
+  // Follows brackets and comments, and gives the length up to what ends a string of Python or C++ around the module.
+  std::size_t scan(string_view code) {
+    for (std::size_t i = 0; i < code.size(); ++i) {
+      const string_view rest = code.substr(i);
+      if (state_.inComment ? absl::StartsWith(rest, "*/") : absl::StartsWith(rest, "/*")) {
+        state_.inComment = !state_.inComment;
+        ++i;
+        continue;
+      }
+      if (state_.inComment || absl::ascii_isspace(code[i])) continue;
+      if (absl::StartsWith(rest, "//")) break;
+      if (state_.depth == 0 && i > 0 && code[i - 1] == '}' && absl::StrContains("\"'`)", code[i])) return i;
+      state_.awaitsMore = code[i] == ',' || code[i] == '=';
+      if (absl::StrContains("([{", code[i])) ++state_.depth;
+      if (absl::StrContains(")]}", code[i])) state_.depth = std::max(state_.depth - 1, 0);
+      if (code[i] != '"') continue;
+      for (++i; i < code.size() && code[i] != '"'; ++i) i += code[i] == '\\' ? 1 : 0;
+    }
+    return code.size();
+  }
+
+  void keep(string_view line, std::size_t start) {
+    PastedModule& module = result_.modules.back();
+    const string_view code = line.substr(start, scan(line.substr(start)));
+    if (start + code.size() < line.size() || line.find_first_not_of(" \t") < start) ++trimmed_;
+    if (!isComment(code) && instructionAt(code) != kNowhere) ++module.instructions;
+    if (state_.depth > 0) state_.interrupted = false;
+    module.text.append(number_ - std::exchange(state_.lastLine, number_), '\n').append(start, ' ');
+    absl::StrAppend(&module.text, code);
+  }
+
+  std::string describeDropped() const {
+    constexpr std::size_t kMostRanges = 20;
+    std::vector<std::string> ranges;
+    for (const auto& [first, last] : absl::MakeConstSpan(dropped_).subspan(0, kMostRanges)) {
+      ranges.push_back(first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last));
+    }
+    if (dropped_.size() > kMostRanges)
+      ranges.push_back(absl::StrCat("and ", dropped_.size() - kMostRanges, " more places"));
+    const bool isOne = dropped_.size() == 1 && dropped_[0].first == dropped_[0].second;
+    return absl::StrCat("dropped as not HLO: ", isOne ? "line " : "lines ", absl::StrJoin(ranges, ", "));
+  }
+
+  string_view rest_;
+  int number_ = 1;
+  State state_;
+  bool isNamed_ = false;
+  std::vector<std::pair<int, int>> dropped_;
+  int trimmed_ = 0;
+  PastedText result_;
+};
+
+absl::StatusOr<std::string> fromUtf16(std::string& bytes) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t inLeft = bytes.size();
+  std::size_t outLeft = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+    iconv(converter, &in, &inLeft, &out, &outLeft);
+    iconv_close(converter);
+  }
+  if (inLeft > 0) return badInput("it starts as UTF-16, but byte ", bytes.size() - inLeft, " cannot be read as that");
+  text.resize(text.size() - outLeft);
+  return text;
+}
+
+}  // namespace
+
+PastedText findModules(absl::string_view text) { return Finder(withPlainSpaces(text)).find(); }
+
+absl::StatusOr<std::string> plainText(std::string bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    ASSIGN_OR_RETURN(bytes, fromUtf16(bytes));
+  }
+  const string_view trimmed = absl::StripAsciiWhitespace(bytes);
+  if (absl::StrContains(trimmed, '\n')) return bytes;
+  const bool isQuoted = trimmed.size() > 1 && trimmed.front() == trimmed.back() && absl::StrContains("'\"", trimmed[0]);
+  if (std::string text; isQuoted && absl::CUnescape(trimmed.substr(1, trimmed.size() - 2), &text)) return text;
+  std::ranges::replace(bytes, '\r', '\n');
+  return bytes;
+}
+
+}  // namespace fusescope

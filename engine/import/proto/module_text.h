@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "engine/hlo/status.h"
+
+namespace fusescope {
+
+// An HloModuleProto, HloProto or HloSnapshot as HLO text, so that one parser checks every input and errors have a
+// line to show. NotFound if the bytes are none of those.
+absl::StatusOr<std::string> protoToText(absl::string_view bytes);
+
+}  // namespace fusescope
