@@ -42,6 +42,7 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
   parser.addVersionOption();
   parser.addOptions({
       {"module", "The module to open, if FILE holds several.", "NAME"},
+      {"from", "Run our passes on this snapshot of a dump: its number, a pass, input or final.", "SNAPSHOT"},
       {"target", "cpu (the default), a GPU such as a100 or h100, or a device file.", "TARGET"},
       {"heuristic", "How to fuse.", "NAME"},
       {"passes", "Exactly these passes, in place of the pipeline; none runs nothing.", "A,B"},
@@ -61,8 +62,10 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
   if (parser.isSet("version")) parser.showVersion();
   if (parser.positionalArguments().size() > 1) return badInput("the window opens one FILE at a time");
 
-  Launch launch{.file = parser.positionalArguments().value(0),
-                .module = parser.value("module"),
+  Launch launch{.origin = {.name = parser.positionalArguments().value(0),
+                           .module = parser.value("module"),
+                           .from = parser.value("from"),
+                           .keepsTarget = parser.isSet("target")},
                 .bookmark = {.pass = parser.value("step"),
                              .selection = parser.value("select").remove('%').split(':', Qt::SkipEmptyParts)},
                 .view = parser.value("view"),
@@ -70,6 +73,7 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
                 .theme = parser.value("theme"),
                 .screenshot = parser.value("screenshot")};
   ASSIGN_OR_RETURN(launch.options, readOptions(parser));
+  if (!parser.isSet("from") && launch.options != Options{.target = launch.options.target}) launch.origin.from = "input";
   if (launch.bookmark.selection.size() > 2) return badInput("--select takes one name, or two as A:B");
   if (parser.isSet("theme") && launch.theme != "light" && launch.theme != "dark")
     return badInput("--theme is light or dark");

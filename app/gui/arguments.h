@@ -9,7 +9,7 @@ namespace fusescope {
 
 // What the window's command line asks for.
 struct Launch {
-  QString file, module;
+  Origin origin;
   Options options;
   Bookmark bookmark;
   QString view, colour, theme, screenshot;

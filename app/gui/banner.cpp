@@ -41,7 +41,9 @@ Banner::Banner(QWidget* parent)
   hide();
 }
 
-void Banner::showError(const QString& summary, const QString& details) { present("error", summary, details, {}); }
+void Banner::showError(const QString& summary, const QString& details, Offer offer) {
+  present("error", summary, details, std::move(offer));
+}
 
 void Banner::showNotice(const QString& summary, const QString& details, Offer offer) {
   present("notice", summary, details, std::move(offer));

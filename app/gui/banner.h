@@ -20,7 +20,7 @@ class Banner : public QFrame {
   explicit Banner(QWidget* parent = nullptr);
 
   // Details keep their spacing, so that a caret points at the right place.
-  void showError(const QString& summary, const QString& details);
+  void showError(const QString& summary, const QString& details = {}, Offer offer = {});
   void showNotice(const QString& summary, const QString& details = {}, Offer offer = {});
   void clear();
 

@@ -125,6 +125,7 @@ void addFeatures(MainWindow& window) {
   addFileCommands(window);
   addNavigation(window);
   addPipelineControls(window);
+  addSourceControls(window);
   addRunPanel(window);
   addMissedFusions(window);
 

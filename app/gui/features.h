@@ -12,6 +12,7 @@ class MainWindow;
 void addFeatures(MainWindow& window);
 
 void addFileCommands(MainWindow& window);
+void addSourceControls(MainWindow& window);
 void addPipelineControls(MainWindow& window);
 void addRunPanel(MainWindow& window);
 void addStatusLine(MainWindow& window);

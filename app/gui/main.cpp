@@ -1,4 +1,5 @@
 #include <QApplication>
+#include <QLoggingCategory>
 #include <QSettings>
 #include <QTimer>
 #include <clocale>
@@ -6,10 +7,11 @@
 #include <iostream>
 
 #include "app/gui/arguments.h"
-#include "app/gui/child_process.h"
+#include "app/gui/child_layouter.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
 #include "views/graph/graph_view.h"
+#include "views/timeline/timeline.h"
 
 namespace fusescope {
 namespace {
@@ -47,7 +49,7 @@ int showWindow(const Launch& launch) {
   const bool interactive = launch.screenshot.isEmpty();
   applyNamedTheme(launch.theme.isEmpty() && !interactive ? "light" : launch.theme);
   QApplication::setWindowIcon(QIcon(":/icons/fusescope.svg"));
-  MainWindow window(childLayouter(companionProgram("fusescope-layout")));
+  MainWindow window(childLayouter());
   if (!launch.view.isEmpty() && !window.viewNames().contains(launch.view)) {
     return complain("there is no view '" + launch.view + "'; choose from " + window.viewNames().join(", "), kMisuse);
   }
@@ -61,10 +63,16 @@ int showWindow(const Launch& launch) {
   QObject::connect(
       &window.session(), &Session::opened, &window, [&] { window.showView(launch.view); }, Qt::SingleShotConnection);
   window.session().setOptions(launch.options);
-  if (!launch.file.isEmpty()) window.session().open({launch.file}, launch.bookmark);
+  if (!launch.bookmark.pass.isEmpty()) {
+    QObject::connect(
+        &window.session(), &Session::arrived, &window, [&] { window.timeline().toggleDecisions(); },
+        Qt::SingleShotConnection);
+  }
+  if (!launch.origin.name.isEmpty()) window.session().open(launch.origin, launch.bookmark);
   window.show();
   // Waiting for a pass that cannot be interrupted, and freeing a large trace, would only keep the user waiting.
   const int status = QApplication::exec();
+  window.session().stopActivities();
   QSettings().sync();
   std::quick_exit(status);
 }
@@ -84,6 +92,8 @@ int main(int argc, char** argv) {
     if (launch->screenshot.isEmpty())
       return complain("there is no display; --screenshot and fusescope-cli need none", kFailed);
     qputenv("QT_QPA_PLATFORM", "offscreen");
+    // That platform warns of all that a desktop has and it lacks.
+    QLoggingCategory::setFilterRules("default.warning=false");
   }
   int programOnly = 1;
   const QApplication application(programOnly, argv);

@@ -1,25 +1,48 @@
 #include "app/gui/main_window.h"
 
+#include <QDir>
 #include <QDockWidget>
 #include <QDropEvent>
 #include <QFileInfo>
+#include <QLabel>
 #include <QMenuBar>
 #include <QMimeData>
 #include <QSettings>
 #include <QStackedWidget>
 #include <QTabWidget>
 #include <QToolBar>
+#include <QToolButton>
 #include <QVBoxLayout>
 
 #include "app/gui/banner.h"
 #include "app/gui/features.h"
 #include "app/gui/welcome_page.h"
-#include "views/core/format.h"
+#include "views/core/theme.h"
 #include "views/graph/graph_view.h"
 #include "views/inspector/inspector.h"
+#include "views/outline/outline_view.h"
 #include "views/timeline/timeline.h"
 
 namespace fusescope {
+namespace {
+
+QWidget* titleBarFor(QDockWidget& dock) {
+  auto* bar = new QFrame;
+  bar->setProperty("role", "title");
+  auto* close = new QToolButton;
+  close->setIcon(lineIcon("close"));
+  close->setIconSize({12, 12});
+  close->setFocusPolicy(Qt::NoFocus);
+  close->setAccessibleName("Close " + dock.windowTitle());
+  QObject::connect(close, &QToolButton::clicked, &dock, &QWidget::close);
+  auto* row = new QHBoxLayout(bar);
+  row->setContentsMargins(10, 3, 3, 3);
+  row->addWidget(plainLabel(dock.windowTitle(), "faint"), 1);
+  row->addWidget(close);
+  return bar;
+}
+
+}  // namespace
 
 MainWindow::MainWindow(Layouter layouter)
     : session_(new Session(std::move(layouter))),
@@ -51,22 +74,26 @@ MainWindow::MainWindow(Layouter layouter)
   column->addWidget(pages_, 1);
 
   connect(session_, &Context::viewRequested, this, &MainWindow::showView);
-  connect(session_, &Session::failed, banner_, &Banner::showError);
+  connect(session_, &Session::failed, banner_,
+          [this](const QString& summary, const QString& details) { banner_->showError(summary, details); });
   connect(session_, &Session::opened, this, [this] {
     banner_->clear();
-    setWindowTitle(QFileInfo(session_->origin().name).fileName().replace("[*]", "[*][*]") + " – Fusescope");
+    setWindowTitle(QFileInfo(QDir::cleanPath(session_->origin().name)).fileName().replace("[*]", "[*][*]") +
+                   " – Fusescope");
     for (QAction* action : moduleActions_) action->setEnabled(true);
     showModule();
   });
   addMenus();
   addView("graph", "Graph", graph_);
   QDockWidget* left = addDock("timeline", "Timeline", timeline_, Qt::LeftDockWidgetArea);
+  QDockWidget* outline = addDock("outline", "Outline", new OutlineView(*session_), Qt::LeftDockWidgetArea);
   QDockWidget* right = addDock("inspector", "Inspector", inspector_, Qt::RightDockWidgetArea);
   addFeatures(*this);
 
-  resize(1440, 880);
+  resize(1500, 900);
   const int letter = fontMetrics().horizontalAdvance('0');
-  resizeDocks({left, right}, {33 * letter, 38 * letter}, Qt::Horizontal);
+  resizeDocks({left, right}, {34 * letter, 38 * letter}, Qt::Horizontal);
+  resizeDocks({left, outline}, {3000, 1000}, Qt::Vertical);
   defaultLayout_ = saveState();
   showWelcome();
 }
@@ -99,6 +126,7 @@ QDockWidget* MainWindow::addDock(const QString& name, const QString& title, QWid
   auto* dock = new QDockWidget(title, this);
   dock->setObjectName(name);
   dock->setWidget(panel);
+  dock->setTitleBarWidget(titleBarFor(*dock));
   dock->setFeatures(QDockWidget::DockWidgetClosable | QDockWidget::DockWidgetMovable);
   addDockWidget(area, dock);
   if (area == Qt::BottomDockWidgetArea) {

@@ -190,9 +190,10 @@ void addHeuristicBox(MainWindow& window) {
   const auto follow = [=] {
     const Options& options = session->options();
     const bool scheduled = session->state().isOpen() && session->state().trace.input().header.isScheduled;
-    box->setItemText(0, options.passes ? "listed passes"
-                        : scheduled    ? "as it came"
-                                       : "default: " + qs(defaultHeuristic(options)));
+    box->setItemText(0, session->showsDump() ? "XLA's own"
+                        : options.passes     ? "listed passes"
+                        : scheduled          ? "as it came"
+                                             : "default: " + qs(defaultHeuristic(options)));
     box->setCurrentIndex(options.heuristic && !options.passes ? box->findText(qs(*options.heuristic)) : 0);
   };
   follow();

@@ -12,6 +12,7 @@
 #include "app/gui/banner.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "views/core/format.h"
 #include "views/core/theme.h"
 
 namespace fusescope {
@@ -59,7 +60,33 @@ void chooseEditor(MainWindow& window, const std::function<void()>& then) {
   dialog->open();
 }
 
-void openSource(MainWindow& window, const QString& file, int line) {
+void choosePython(MainWindow& window, const std::function<void()>& then) {
+  auto* dialog = new QInputDialog(&window);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setWindowTitle("Python");
+  dialog->setLabelText("A Python with jaxlib, which converts StableHLO, such as ~/venv/bin/python.");
+  dialog->setTextValue(QSettings().value("python", qs(SourceOptions().python)).toString());
+  QObject::connect(dialog, &QInputDialog::textValueSelected, &window, [then](const QString& text) {
+    const QString path = text.trimmed();
+    path.isEmpty() ? QSettings().remove("python")
+                   : QSettings().setValue("python", path.startsWith("~/") ? QDir::homePath() + path.mid(1) : path);
+    then();
+  });
+  dialog->open();
+}
+
+void addPython(MainWindow& window) {
+  window.addCommand(Menu::Edit, "Choose P&ython…", {}, [&window] { choosePython(window, [] {}); }, Needs::Nothing);
+  QObject::connect(
+      &window.session(), &Session::failed, &window, [&window](const QString& summary, const QString& details) {
+        if (!details.contains("StableHLO")) return;
+        window.banner().showError(summary, details, {"Choose Python…", [&window] {
+                                                       choosePython(window, [&window] { window.session().retry(); });
+                                                     }});
+      });
+}
+
+void openInEditor(MainWindow& window, const QString& file, int line) {
   // A module names a file relative to where its program ran, which is often beside the module.
   const QFileInfo source(QFileInfo(window.session().origin().name).dir(), file);
   if (!source.isFile()) {
@@ -68,7 +95,7 @@ void openSource(MainWindow& window, const QString& file, int line) {
   }
   QStringList words = QProcess::splitCommand(QSettings().value("editor").toString());
   if (words.isEmpty()) {
-    chooseEditor(window, [&window, file, line] { openSource(window, file, line); });
+    chooseEditor(window, [&window, file, line] { openInEditor(window, file, line); });
     return;
   }
   if (words.filter("%f").isEmpty()) words << "%f";
@@ -92,8 +119,9 @@ void addPreferences(MainWindow& window) {
   window.addCommand(Menu::View, "Reset the &Layout", {}, [&window] { window.resetLayout(); });
   window.menu(Menu::Edit).addSeparator();
   window.addCommand(Menu::Edit, "Choose the &Editor…", {}, [&window] { chooseEditor(window, [] {}); }, Needs::Nothing);
+  addPython(window);
   QObject::connect(&window.session(), &Context::sourceRequested, &window,
-                   [&window](const QString& file, int line) { openSource(window, file, line); });
+                   [&window](const QString& file, int line) { openInEditor(window, file, line); });
 }
 
 }  // namespace fusescope

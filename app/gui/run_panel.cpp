@@ -12,11 +12,11 @@
 #include <QVBoxLayout>
 
 #include "app/gui/arguments.h"
-#include "app/gui/child_process.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
 #include "engine/hlo/printer.h"
 #include "engine/pipeline/execute.h"
+#include "engine/system/child_process.h"
 #include "views/core/format.h"
 #include "views/core/table.h"
 #include "views/core/theme.h"
@@ -27,18 +27,23 @@ namespace {
 
 constexpr auto kInvitation = "Run compiles the module with the current options and times it on this machine.";
 
-absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& arguments, std::stop_token stop) {
-  const Child child{companionProgram("fusescope-cli"), QStringList{"run", "-", "--json"} + arguments,
-                    QByteArray::fromStdString(printModule(module, {.metadata = false}))};
-  ASSIGN_OR_RETURN(const QByteArray answer, runChild(child, stop));
-  const QJsonObject report = QJsonDocument::fromJson(answer).object();
-  if (!report.contains("run_seconds")) return absl::InternalError("fusescope-cli gave no report");
-  return report;
+// The child read text that the user never saw, so its line numbers would mislead.
+std::string withoutPosition(const QString& error) {
+  return (error.startsWith("<stdin>") ? error.section('\n', 0, 0).section("error: ", 1)
+                                      : shortened(error.trimmed(), 500))
+      .toStdString();
 }
 
-// The child read text that the user never saw, so its line numbers would mislead.
-QString withoutPosition(const QString& error) {
-  return error.startsWith("<stdin>") ? error.section('\n', 0, 0).section("error: ", 1) : error;
+absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& arguments, std::stop_token stop) {
+  const std::string text = printModule(module, {.metadata = false});
+  // Only the user knows how long is too long, and Cancel is there for that.
+  ChildRequest request{{siblingProgram("fusescope-cli"), "run", "-", "--json"}, text, std::chrono::weeks(1), stop};
+  for (const QString& argument : arguments) request.command.push_back(argument.toStdString());
+  ASSIGN_OR_RETURN(const ChildResult child, runChild(request));
+  const QJsonObject report = QJsonDocument::fromJson(QByteArray::fromStdString(child.output)).object();
+  if (child.exitCode != 0 || !report.contains("run_seconds"))
+    return absl::UnknownError(withoutPosition(qs(child.errors)));
+  return report;
 }
 
 class RunPanel : public View {
@@ -103,7 +108,7 @@ class RunPanel : public View {
                 arguments](std::stop_token stop) { return runInChild(module, arguments, stop); },
                [this, pipeline, repeats = repeats_->value()](const absl::StatusOr<QJsonObject>& report) {
                  report.ok() ? present(*report, repeats, pipeline)
-                             : say("It did not run: " + withoutPosition(qs(report.status().message())));
+                             : say("It did not run: " + qs(report.status().message()));
                });
     job_.announce({"Running on " + backend_->currentText()});
   }

@@ -29,7 +29,7 @@ QString figuresOf(const ViewState& state) {
   if (step.memory != nullptr && !step.memory->liveBytes.empty()) {
     parts << bytesText(step.memory->liveBytes[step.memory->peak]) + (step.dump != nullptr ? " peak (XLA's)" : " peak");
   }
-  return (state.step == 0 ? "Input:  " : "After " + qs(step.pass) + ":  ") + parts.join("  ·  ");
+  return (state.step == 0 ? "Input:  " : "After " + passTitle(step) + ":  ") + parts.join("  ·  ");
 }
 
 // The current step's totals, and what is running with a way to stop it.

@@ -68,7 +68,7 @@ class DiagramBuilder {
     std::vector<int> operands, users;
     bool isLeaf = false;
     int rank = 0;
-    int nearestUser = -1;
+    int nearestUser = -1, deepestOperand = -1;
   };
 
   int groupFor(Diagram::Group group) {
@@ -122,7 +122,9 @@ class DiagramBuilder {
   void rank() {
     for (Item& item : items_) {
       for (const int operand : item.operands) {
-        if (!items_[operand].isLeaf) item.rank = std::max(item.rank, items_[operand].rank + 1);
+        if (items_[operand].isLeaf || items_[operand].rank < item.rank) continue;
+        item.rank = items_[operand].rank + 1;
+        item.deepestOperand = operand;
       }
     }
     for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
@@ -139,8 +141,8 @@ class DiagramBuilder {
   bool hasEdge(int from, int to) const {
     const Item& producer = items_[from];
     if (!options_.stubs || options_.pinned.contains(producer.id)) return true;
-    // Keeping one edge stops a producer from drifting away as an island.
-    if (producer.nearestUser == to) return true;
+    // Keeping one edge stops a node from drifting away as an island.
+    if (producer.nearestUser == to || (isWide(to) && items_[to].deepestOperand == from)) return true;
     return producer.users.size() <= kMostUsers && !isWide(to) && items_[to].rank - producer.rank <= kLongestSpan;
   }
 
@@ -168,8 +170,8 @@ class DiagramBuilder {
     return boxes;
   }
 
-  int focusItem() const {
-    int item = module_.contains(options_.focus) ? itemOf_[indexOf(options_.focus)] : -1;
+  int boxOf(InstrId id) const {
+    int item = module_.contains(id) ? itemOf_[indexOf(id)] : -1;
     while (item >= 0 && items_[item].isLeaf) item = items_[item].users.front();
     return item;
   }
@@ -193,20 +195,38 @@ class DiagramBuilder {
     return reached;
   }
 
+  // Items come in the order of flow, so one sweep each way finds all that lies between the two.
+  std::vector<bool> between(int first, int last) const {
+    std::vector<bool> below(items_.size());
+    std::vector<bool> onPath(items_.size());
+    below[first] = onPath[last] = true;
+    for (int index = first + 1; index <= last; ++index) {
+      below[index] = std::ranges::any_of(items_[index].operands, [&](int operand) { return below[operand]; });
+    }
+    for (int index = last - 1; index > first; --index) {
+      onPath[index] = below[index] && std::ranges::any_of(items_[index].users, [&](int user) { return onPath[user]; });
+    }
+    onPath[first] = true;
+    return onPath;
+  }
+
   std::vector<int> choose(std::vector<int> boxes) {
     diagram_.total = static_cast<int>(boxes.size());
-    const int focus = focusItem();
-    if (options_.radius > 0 && focus >= 0) {
-      const std::vector<bool> reached = neighbourhood(focus);
-      std::erase_if(boxes, [&](int index) { return !reached[index]; });
+    const int focus = boxOf(options_.focus);
+    const int farEnd = boxOf(options_.farEnd);
+    if (focus >= 0 && (options_.radius > 0 || farEnd >= 0)) {
+      const std::vector<bool> kept =
+          farEnd >= 0 ? between(std::min(focus, farEnd), std::max(focus, farEnd)) : neighbourhood(focus);
+      std::erase_if(boxes, [&](int index) { return !kept[index]; });
     }
     const int count = static_cast<int>(boxes.size());
     if (count <= options_.boxLimit) return boxes;
     // Parts start at fixed places and overlap by half, so that nearby foci share one layout.
-    const int stride = std::max(1, options_.boxLimit / 2);
+    const int size = std::min(options_.partSize, options_.boxLimit);
+    const int stride = std::max(1, size / 2);
     const int position = focus < 0 ? 0 : static_cast<int>(std::ranges::find(boxes, focus) - boxes.begin());
-    const int begin = std::min(std::max(0, position - stride / 2) / stride * stride, count - options_.boxLimit);
-    const int end = begin + options_.boxLimit;
+    const int begin = std::min(std::max(0, position - stride / 2) / stride * stride, count - size);
+    const int end = begin + size;
     diagram_.first = begin;
     if (begin > 0) diagram_.previous = items_[boxes[begin - 1]].id;
     if (end < count) diagram_.next = items_[boxes[end]].id;

@@ -32,11 +32,11 @@ struct DiagramOptions {
   bool unfoldAll = false;
   std::set<InstrId> toggled;  // Fusions that do the opposite of `unfoldAll`.
   std::set<InstrId> pinned;   // Never stubs.
-  // With a radius, only what lies within that many edges of the focus is drawn. Past `boxLimit` boxes, only the part
-  // of the computation around the focus is.
-  InstrId focus = InstrId::None;
+  // With a radius, only what lies within that many edges of the focus is drawn; with a far end, only the paths
+  // between it and the focus. Past `boxLimit` boxes, only `partSize` of them around the focus are.
+  InstrId focus = InstrId::None, farEnd = InstrId::None;
   int radius = 0;
-  int boxLimit = 4000;
+  int boxLimit = 4000, partSize = 4000;
 
   bool unfolds(InstrId fusion) const { return unfoldAll != toggled.contains(fusion); }
 };

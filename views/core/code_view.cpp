@@ -6,9 +6,13 @@
 #include <QMouseEvent>
 #include <QPainter>
 #include <QScrollBar>
+#include <QToolTip>
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "views/core/format.h"
+#include "views/core/glossary.h"
 #include "views/core/theme.h"
 
 namespace fusescope {
@@ -150,6 +154,15 @@ CodeView::Place CodeView::placeAt(QPointF position) const {
   const int column =
       qRound((position.x() - gutterWidth() - kIndent + horizontalScrollBar()->value()) / characterWidth_);
   return {row, std::clamp(column, 0, static_cast<int>(document_->text(row).size()))};
+}
+
+bool CodeView::viewportEvent(QEvent* event) {
+  if (event->type() != QEvent::ToolTip || document_->size() == 0 || document_->syntax() != Syntax::Hlo)
+    return QAbstractScrollArea::viewportEvent(event);
+  const auto* help = static_cast<QHelpEvent*>(event);
+  const Place place = placeAt(help->pos() - QPointF(characterWidth_ / 2, 0));
+  QToolTip::showText(help->globalPos(), plainToolTip(glossHlo(document_->text(place.row), place.column)), this);
+  return true;
 }
 
 void CodeView::selectAll() {

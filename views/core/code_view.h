@@ -39,6 +39,7 @@ class CodeView : public QAbstractScrollArea {
   void wordOpened(int row, const QString& word);
 
  protected:
+  bool viewportEvent(QEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
   void resizeEvent(QResizeEvent* event) override;
   void mousePressEvent(QMouseEvent* event) override;

@@ -115,6 +115,11 @@ void Context::setTrace(Trace trace, Options options, int step, Arrival arrival, 
   Q_EMIT changed(changes);
 }
 
+void Context::stopActivities() {
+  while (!activities_.empty()) activities_.front()->stop();
+  threads_.waitForDone(200);
+}
+
 void Context::post(std::stop_token stop, std::function<void()> function) {
   QMetaObject::invokeMethod(
       this,

@@ -15,6 +15,7 @@ namespace fusescope {
 
 class Answers;
 class Job;
+struct DumpSnapshot;
 struct Theme;
 
 // An instruction, or two to ask why they are or are not in one kernel.
@@ -33,6 +34,8 @@ struct ViewState {
   Trace trace;                       // Has no steps until a module is open.
   Options options;                   // Those that made the trace.
   std::shared_ptr<Answers> answers;  // Null until the passes have finished.
+  // Set if the trace is XLA's own: all of its snapshots, of which the steps may be only some.
+  std::shared_ptr<const std::vector<DumpSnapshot>> snapshots;
   int step = 0;
   int decision = -1;  // Into the current step's fusion log; -1 is the pass as a whole.
   Selection selection;
@@ -90,6 +93,8 @@ class Context : public QObject {
   bool isIdle() const { return unfinished_ == 0; }
   // The running jobs that the user may cancel, oldest first.
   const std::vector<Job*>& activities() const { return activities_; }
+  // Stops those, and gives them a moment to end their child processes.
+  void stopActivities();
   // From any thread: calls the function on the UI thread, unless a stop has been requested by then.
   void post(std::stop_token stop, std::function<void()> function);
 
@@ -101,10 +106,15 @@ class Context : public QObject {
   // A view asks for the pipeline to run again with these.
   void optionsRequested(const fusescope::Options& options);
   void sourceRequested(const QString& file, int line);
+  void snapshotRequested(int snapshot);
 
  protected:
   enum class Arrival : std::uint8_t { NewModule, NewRun, MoreSteps };
   void setTrace(Trace trace, Options options, int step, Arrival arrival, bool finished);
+  // Views learn of them with the next trace.
+  void setSnapshots(std::shared_ptr<const std::vector<DumpSnapshot>> snapshots) {
+    state_.snapshots = std::move(snapshots);
+  }
 
  private:
   friend class Job;

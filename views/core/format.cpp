@@ -1,10 +1,14 @@
 #include "views/core/format.h"
 
+#include "engine/trace/trace.h"
+
 namespace fusescope {
 
 QString countText(std::int64_t count, const QString& noun) {
   return countText(count) + ' ' + noun + (count == 1 ? "" : "s");
 }
+
+QString passTitle(const Step& step) { return (step.dump == nullptr ? "" : "XLA's ") + qs(step.pass); }
 
 QString shortened(const QString& text, int length) {
   return text.size() <= length ? text : text.left(length - 1) + "…";

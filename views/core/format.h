@@ -9,6 +9,8 @@
 
 namespace fusescope {
 
+struct Step;
+
 inline QString qs(absl::string_view text) {
   return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
@@ -18,6 +20,9 @@ inline QString bytesText(double bytes) { return qs(formatBytes(bytes)); }
 inline QString secondsText(double seconds) { return qs(formatSeconds(seconds)); }
 // "1 kernel", "7 kernels"
 QString countText(std::int64_t count, const QString& noun);
+
+// The pass's name, marked if it is XLA's and not ours.
+QString passTitle(const Step& step);
 
 // Cut to that many characters, with an ellipsis.
 QString shortened(const QString& text, int length);

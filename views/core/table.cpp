@@ -70,6 +70,7 @@ class Table::Model : public QAbstractTableModel {
   template <class Key>
   void sortBy(const std::function<Key(int)>& key) {
     std::vector<Key> keys;
+    keys.reserve(order_.size());
     for (const int row : order_) keys.push_back(key(row));
     std::ranges::stable_sort(
         order_, [&](int a, int b) { return sortOrder_ == Qt::AscendingOrder ? keys[a] < keys[b] : keys[b] < keys[a]; });
@@ -119,7 +120,7 @@ void Table::setRows(int count, std::vector<Column> columns) {
   for (int column = 0; column < widths.size() && !sameColumns; ++column) {
     horizontalHeader()->setSectionResizeMode(column,
                                              widths[column] == 0 ? QHeaderView::Stretch : QHeaderView::Interactive);
-    if (widths[column] > 0) setColumnWidth(column, widths[column] * fontMetrics().horizontalAdvance('0') + 12);
+    if (widths[column] > 0) setColumnWidth(column, widths[column] * fontMetrics().horizontalAdvance('0') + 16);
   }
 }
 

@@ -29,7 +29,7 @@ QTabWidget::pane { border: none; border-top: 1px solid @border; }
 QTabBar::tab { border: none; border-bottom: 2px solid transparent; padding: 7px 11px 6px 11px; color: @faint; }
 QTabBar::tab:hover { color: @text; }
 QTabBar::tab:selected { border-bottom-color: @accent; color: @text; }
-QHeaderView::section { background: @surface; color: @faint; border: none; border-bottom: 1px solid @border; padding: 4px 6px; }
+QHeaderView::section { background: @surface; color: @faint; border: none; border-bottom: 1px solid @border; padding: 4px 7px; }
 QScrollBar { background: @surface; }
 QScrollBar:vertical { width: 11px; }
 QScrollBar:horizontal { height: 11px; }
@@ -40,14 +40,13 @@ QScrollBar::handle:hover { background: @faint; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 QLabel[role="faint"] { color: @faint; }
-QLabel[role="heading"] { color: @faint; font-weight: bold; padding: 8px 10px 7px 10px; border-bottom: 1px solid @border; }
 QLabel[role="pane"] { background: @surface; color: @faint; padding: 5px 8px; border-top: 1px solid @border; border-bottom: 1px solid @border; }
 QLabel[role="notice"] { background: @notice; padding: 5px 8px; border-top: 1px solid @border; }
 QLabel[role="code"] { background: @surface; border: 1px solid @border; border-radius: 5px; padding: 5px 8px; }
 QLabel[role="problem"] { background: @error; padding: 5px 8px; }
 #banner[role="notice"] { background: @notice; border-bottom: 1px solid @border; }
-QDockWidget { color: @faint; }
-QDockWidget::title { padding: 7px 9px; border-bottom: 1px solid @border; text-align: left; }
+QFrame[role="title"] { border-bottom: 1px solid @border; }
+QTableView::item { padding: 0 4px; }
 QProgressBar { background: @thumb; border: none; border-radius: 4px; }
 QProgressBar::chunk { background: @accent; border-radius: 4px; }
 #banner[role="error"] { background: @error; border-bottom: 1px solid @border; }

@@ -36,7 +36,8 @@ class View : public QWidget {
   Changes pending_ = kEverythingChanged;
 };
 
-// A label that never reads its text as markup. The role is one of the style sheet's: "faint", "heading" or none.
+// A label that never reads its text as markup. The role is one of the style sheet's: "faint", "pane", "notice",
+// "problem" or "code".
 QLabel* plainLabel(const QString& text = {}, const char* role = nullptr);
 // The same, but it takes the room that is left in a row and never widens the window.
 QLabel* fillingLabel(const char* role = "faint");

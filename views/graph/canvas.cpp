@@ -17,7 +17,7 @@ constexpr double kMargin = 24;
 constexpr double kLargestZoom = 4;
 constexpr double kLargestFit = 1.15;
 constexpr double kSmallestReadable = 0.66;
-constexpr double kComfortable = 0.9;
+constexpr double kComfortable = 0.82;
 constexpr int kGlideMilliseconds = 180;
 
 // Keeps a view of that half-length inside the span, or centres it if the span is shorter.
@@ -273,8 +273,29 @@ void Canvas::wheelEvent(QWheelEvent* event) {
   moveByUser({goal_.centre - shift / goal_.zoom, goal_.zoom}, motion);
 }
 
+void Canvas::keyPressEvent(QKeyEvent* event) {
+  const int key = event->key();
+  if (key == Qt::Key_PageUp || key == Qt::Key_PageDown) {
+    moveByUser({goal_.centre + QPointF(0, (key == Qt::Key_PageUp ? -0.8 : 0.8) * visibleArea().height()), goal_.zoom},
+               Motion::Glide);
+  } else if (picture_ &&
+             ((key >= Qt::Key_Left && key <= Qt::Key_Down) || key == Qt::Key_Return || key == Qt::Key_Enter)) {
+    Q_EMIT keyPressed(key);
+  } else {
+    QWidget::keyPressEvent(event);
+  }
+}
+
 void Canvas::contextMenuEvent(QContextMenuEvent* event) {
-  if (picture_) Q_EMIT menuRequested(hitAt(event->pos()), event->globalPos());
+  if (!picture_) return;
+  const auto selected = std::ranges::find_if(
+      picture_->nodes, [&](const Picture::Node& node) { return highlight_.selected.contains(node.id); });
+  if (event->reason() == QContextMenuEvent::Keyboard && selected != picture_->nodes.end()) {
+    Q_EMIT menuRequested({Hit::Kind::Node, static_cast<int>(selected - picture_->nodes.begin())},
+                         mapToGlobal(toWidget(selected->rect.center()).toPoint()));
+  } else {
+    Q_EMIT menuRequested(hitAt(event->pos()), event->globalPos());
+  }
 }
 
 void Canvas::leaveEvent(QEvent* /*event*/) { setHovered({}); }

@@ -58,6 +58,8 @@ class Canvas : public QWidget {
   void clicked(const fusescope::Hit& hit, Qt::KeyboardModifiers modifiers);
   void doubleClicked(const fusescope::Hit& hit);
   void menuRequested(const fusescope::Hit& hit, QPoint globalPosition);
+  // An arrow key or Return.
+  void keyPressed(int key);
   // Only when the user moved it, by that many pixels.
   void cameraMoved(QPointF shift);
 
@@ -68,6 +70,7 @@ class Canvas : public QWidget {
   void mouseMoveEvent(QMouseEvent* event) override;
   void mouseReleaseEvent(QMouseEvent* event) override;
   void mouseDoubleClickEvent(QMouseEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
   void wheelEvent(QWheelEvent* event) override;
   void contextMenuEvent(QContextMenuEvent* event) override;
   void leaveEvent(QEvent* event) override;

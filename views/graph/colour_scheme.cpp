@@ -6,6 +6,7 @@
 
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
+#include "engine/trace/dump_step.h"
 #include "engine/trace/fusion_log.h"
 #include "views/core/format.h"
 #include "views/core/theme.h"
@@ -22,6 +23,11 @@ Styling plain(const Picture& picture) {
 }
 
 QColor groupColour(const Theme& theme, InstrId id) { return theme.category(static_cast<std::int64_t>(id)); }
+
+// Fusions that were made one after another, as neighbours mostly are, have bodies with consecutive ids.
+QColor fusionColour(const Theme& theme, const Instruction& fusion) {
+  return theme.category(static_cast<std::int64_t>(fusion.attributes.computation(Attr::Calls)));
+}
 
 std::vector<LegendEntry> groupLegend(const Theme& theme, const QString& text) {
   return {{theme.category(0), {}}, {theme.category(1), {}}, {theme.category(2), text}};
@@ -44,14 +50,16 @@ Styling byGroup(const SchemeInput& input) {
   const ModulePicture& picture = input.picture;
   Styling styling = plain(picture);
   for (std::size_t index = 0; index < picture.clusters.size(); ++index) {
-    styling.clusters[index] = groupColour(input.theme(), picture.clusters[index].id);
+    const Picture::Cluster& cluster = picture.clusters[index];
+    styling.clusters[index] =
+        fusionColour(input.theme(), (cluster.folds ? input.module() : input.state.module())[cluster.id]);
   }
   for (std::size_t index = 0; index < picture.nodes.size(); ++index) {
     const Picture::Node& node = picture.nodes[index];
     if (node.cluster >= 0) {
       styling.nodes[index].colour = styling.clusters[node.cluster];
     } else if (input.module()[node.id].opcode == Opcode::Fusion) {
-      styling.nodes[index].colour = groupColour(input.theme(), node.id);
+      styling.nodes[index].colour = fusionColour(input.theme(), input.module()[node.id]);
     }
     const auto planned = picture.destinations.find(node.id);
     if (planned == picture.destinations.end()) continue;
@@ -205,7 +213,8 @@ Styling byRefusal(const SchemeInput& input) {
 
 Styling automatic(const SchemeInput& input) {
   const Step& step = input.state.current();
-  if (step.fusion != nullptr) return byGroup(input);
+  const auto isFusion = [&](InstrId id) { return step.module[id].opcode == Opcode::Fusion; };
+  if (step.fusion != nullptr || std::ranges::any_of(step.provenance.added, isFusion)) return byGroup(input);
   const Provenance& changes = step.provenance;
   return changes.added.empty() && changes.removed.empty() && changes.changed.empty() ? byKind(input) : byChange(input);
 }
@@ -250,6 +259,18 @@ Styling byDecisions(const SchemeInput& input) {
   return styling;
 }
 
+void markGuesses(Styling& styling, const SchemeInput& input) {
+  const DumpStep* dump = input.state.current().dump.get();
+  if (dump == nullptr || dump->guesses.empty() || input.beside == nullptr) return;
+  for (const Provenance::Link& guess : dump->guesses) {
+    const InstrId id = input.picture.step < input.state.step ? guess.from : guess.to;
+    const int node = input.picture.nodeOf(id);
+    if (node >= 0 && input.picture.nodes[node].id == id)
+      styling.nodes[node].badge += styling.nodes[node].badge.isEmpty() ? "?" : " ?";
+  }
+  styling.legend.push_back({{}, "? matched by a guess"});
+}
+
 }  // namespace
 
 std::vector<ColourScheme> standardSchemes() {
@@ -282,12 +303,15 @@ Styling stylePane(const ColourScheme& scheme, const SchemeInput& input) {
   const std::vector<Mark> marks = changeMarks(input.state, input.picture);
   bool marked = false;
   for (std::size_t index = 0; index < marks.size(); ++index) {
-    if (marks[index] == Mark::None || marks[index] == Mark::Changed || styling.nodes[index].mark != Mark::None)
+    // The outline around an instruction already says that it moved into a fusion.
+    const bool moved = input.picture.destinations.contains(input.picture.nodes[index].id);
+    if (moved || marks[index] == Mark::None || marks[index] == Mark::Changed || styling.nodes[index].mark != Mark::None)
       continue;
     styling.nodes[index].mark = marks[index];
     marked = true;
   }
   if (marked) styling.legend.push_back({{}, "⊕ added   ⊖ removed"});
+  markGuesses(styling, input);
   return styling;
 }
 

@@ -15,13 +15,13 @@
 namespace fusescope {
 namespace {
 
-constexpr int kNeighbourhoodRadius = 3;
+constexpr int kLargestRadius = 50;
 
 QString titleOf(const ViewState& state, const Scene& scene, int side) {
   const Scene::Pane& pane = scene.panes[side];
   if (pane.step < 0) return {};
   QString title =
-      state.step == 0 ? "Input" : (side == Scene::kBefore ? "Before " : "After ") + qs(state.current().pass);
+      state.step == 0 ? "Input" : (side == Scene::kBefore ? "Before " : "After ") + passTitle(state.current());
   if (state.step > 0 && !state.current().changed()) title += ", which changed nothing";
   const Module& module = state.trace[pane.step].module;
   if (!module.contains(scene.computation)) return title;
@@ -63,32 +63,26 @@ GraphView::GraphView(Context& context, QWidget* parent)
       schemeBox_(new QComboBox),
       sceneJob_(context),
       styleJob_(context),
-      pathJob_(context) {
+      pathJob_(context),
+      neighboursJob_(context) {
   for (ColourScheme& scheme : standardSchemes()) addColourScheme(std::move(scheme));
   addControls();
   notice_->setTextFormat(Qt::RichText);
+  notice_->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
   notice_->hide();
   column()->addWidget(notice_);
   column()->addWidget(panes_, 1);
   column()->addWidget(legend_);
   setFocusProxy(&panes_->canvas(Scene::kAfter));
 
-  connect(notice_, &QLabel::linkActivated, this, [this](const QString& link) {
-    const Scene& scene = panes_->scene();
-    const ModulePicture* picture = scene.panes[panes_->leader()].picture.get();
-    if (link == "retry") {
-      rebuild(Goal::ShowChange);
-    } else if (link == "elsewhere") {
-      this->context().select(scene.changeElsewhere);
-    } else if (picture != nullptr) {
-      this->context().select({.id = link == "next" ? picture->next : picture->previous, .step = picture->step});
-    }
-  });
+  connect(notice_, &QLabel::linkActivated, this, &GraphView::followLink);
   for (const int side : {Scene::kBefore, Scene::kAfter}) {
     Canvas* canvas = &panes_->canvas(side);
     canvas->toolTipFor = [this, side](const Hit& hit) { return describe(side, hit); };
     connect(canvas, &Canvas::clicked, this,
             [this, side](const Hit& hit, Qt::KeyboardModifiers keys) { pick(side, hit, keys); });
+    connect(canvas, &Canvas::keyPressed, this, [this, side](int key) { handleKey(side, key); });
+    connect(canvas, &Canvas::cameraMoved, this, [this, side](QPointF shift) { scrollIntoNextPart(side, shift); });
     connect(canvas, &Canvas::doubleClicked, this, [this, side](const Hit& hit) { open(side, hit); });
     connect(canvas, &Canvas::menuRequested, this, [this, side](const Hit& hit, QPoint at) { showMenu(side, hit, at); });
   }
@@ -97,6 +91,35 @@ GraphView::GraphView(Context& context, QWidget* parent)
     notice_->setText("<a href='retry'>Lay out the graph again</a>");
     notice_->show();
   };
+}
+
+void GraphView::followLink(const QString& link) {
+  const Scene& scene = panes_->scene();
+  const ModulePicture* picture = scene.panes[panes_->leader()].picture.get();
+  if (link == "retry") {
+    rebuild(Goal::ShowChange);
+  } else if (link == "wider" || link == "narrower") {
+    setRadius(radius_ + (link == "wider" ? 1 : -1));
+  } else if (link == "elsewhere" && isUpToDate()) {
+    context().select(scene.changeElsewhere);
+  } else if (picture != nullptr && isUpToDate()) {
+    context().select({.id = link == "next" ? picture->next : picture->previous, .step = picture->step});
+  }
+}
+
+void GraphView::setRadius(int radius) {
+  if (diagram_.radius == 0) return;
+  diagram_.radius = radius_ = std::clamp(radius, 1, kLargestRadius);
+  rebuild(Goal::Stay, state().selection.id);
+}
+
+void GraphView::scrollIntoNextPart(int side, QPointF shift) {
+  const ModulePicture* picture = panes_->scene().panes[side].picture.get();
+  if (picture == nullptr || sceneJob_.isRunning() || diagram_.radius > 0 || onlyPaths_) return;
+  const QRectF seen = panes_->canvas(side).visibleArea();
+  const bool pastEnd = shift.y() > 0 && seen.bottom() > picture->bounds.bottom() && picture->next != InstrId::None;
+  const bool pastStart = shift.y() < 0 && seen.top() < picture->bounds.top() && picture->previous != InstrId::None;
+  if (pastEnd || pastStart) rebuild(Goal::ShowAnchor, (pastEnd ? picture->nodes.back() : picture->nodes.front()).id);
 }
 
 void GraphView::addColourScheme(ColourScheme scheme) {
@@ -186,9 +209,12 @@ void GraphView::addControls() {
                   diagram_.pinned.clear();
                 }),
       addSwitch("Only the Selection's Neig&hbourhood", false, Qt::Key_H,
-                [this](bool on) { diagram_.radius = on ? kNeighbourhoodRadius : 0; }),
+                [this](bool on) { diagram_.radius = on ? radius_ : 0; }),
+      addSwitch("Only the Pa&ths between the Pair", false, Qt::Key_T, [this](bool on) { onlyPaths_ = on; }),
       addSwitch("&Move Both Panes Together", true, {}, [this](bool on) { panes_->setLinked(on); }),
   });
+  addCommand({}, "&Widen the Neighbourhood", Qt::Key_Period, [this] { setRadius(radius_ + 1); });
+  addCommand({}, "N&arrow the Neighbourhood", Qt::Key_Comma, [this] { setRadius(radius_ - 1); });
 }
 
 void GraphView::refresh(Changes changes) {
@@ -211,17 +237,20 @@ void GraphView::refresh(Changes changes) {
     if (changes != kTraceChanged) rebuild(selected ? Goal::ShowSelection : goal_);
     return;
   }
-  if (changes & (kDecisionChanged | kThemeChanged | kTraceChanged)) restyle();
+  if (changes & (kDecisionChanged | kThemeChanged)) restyle();
+  if (changes == kTraceChanged && isUpToDate()) prepareNeighbours();
   if (!(changes & kSelectionChanged)) return;
   highlightSelection();
-  if (selected && (!revealSelection(Canvas::Motion::Glide) || diagram_.radius > 0))
+  if (onlyPaths_ || (selected && (!revealSelection(Canvas::Motion::Glide) || diagram_.radius > 0))) {
     rebuild(Goal::ShowSelection, state().selection.id);
+  }
 }
 
-void GraphView::rebuild(Goal goal, InstrId keepStill) {
+SceneRequest GraphView::requestFor(Goal goal, InstrId keepStill) const {
   SceneRequest request{.state = state(),
                        .scheme = schemes_[schemeBox_->currentIndex()],
                        .diagram = diagram_,
+                       .onlyPaths = onlyPaths_,
                        .sideBySide = sideBySide_,
                        .showSelection = goal == Goal::ShowSelection};
   const auto isCurrent = [&](int step) {
@@ -238,9 +267,15 @@ void GraphView::rebuild(Goal goal, InstrId keepStill) {
       (shown_.size() > 0 && isCurrent(shown_.size() - 1))) {
     request.computation = panes_->scene().computation;
   }
+  if (goal == Goal::ShowAnchor && !request.anchors.empty()) request.anchors.front().offset = {};
+  return request;
+}
+
+void GraphView::rebuild(Goal goal, InstrId keepStill) {
   goal_ = goal;
   styleJob_.stop();
-  sceneJob_.start([request = std::move(request), layouter = context().layouter()](
+  neighboursJob_.stop();
+  sceneJob_.start([request = requestFor(goal, keepStill), layouter = context().layouter()](
                       std::stop_token stop) { return buildScene(request, layouter, stop); },
                   [this, from = state()](Scene scene) { receive(from, std::move(scene)); });
   sceneJob_.announce({"Laying out the graph"});
@@ -259,8 +294,25 @@ void GraphView::receive(const ViewState& from, Scene scene) {
   updateLegend();
   updateNotice();
   highlightSelection();
-  if (goal_ == Goal::ShowSelection && revealSelection(Canvas::Motion::Jump)) return;
-  if (goal_ != Goal::Stay && anchored) panes_->revealNearestChange();
+  const bool showsSelection = goal_ == Goal::ShowSelection && revealSelection(Canvas::Motion::Jump);
+  if (!showsSelection && goal_ >= Goal::ShowChange && anchored) panes_->revealNearestChange();
+  prepareNeighbours();
+}
+
+// The layouter remembers its answers, so a step from here will not have to wait for Graphviz.
+void GraphView::prepareNeighbours() {
+  if (state().answers == nullptr || state().decision >= 0) return;
+  neighboursJob_.start(
+      [request = requestFor(Goal::ShowChange, InstrId::None), layouter = context().layouter()](std::stop_token stop) {
+        for (const int step : {request.state.step + 1, request.state.step - 1}) {
+          if (step < 0 || step >= request.state.trace.size() || stop.stop_requested()) continue;
+          SceneRequest neighbour = request;
+          neighbour.state.step = step;
+          buildScene(neighbour, layouter, stop);
+        }
+        return true;
+      },
+      [](bool /*done*/) {});
 }
 
 bool GraphView::isUpToDate() const {
@@ -291,12 +343,22 @@ void GraphView::updateNotice() {
   const ModulePicture* picture = scene.panes[panes_->leader()].picture.get();
   QStringList parts;
   if (scene.panes[0].failed || scene.panes[1].failed) parts << "<a href='retry'>Try the layout again</a>";
+  if (state().selection.empty() && diagram_.radius > 0) parts << "Select a node to choose the neighbourhood.";
+  if (!state().selection.isPair() && onlyPaths_)
+    parts << "Click a node and Shift-click another to see the paths between them.";
   if (picture != nullptr && picture->nodes.size() < picture->total) {
     const auto count = static_cast<std::int64_t>(picture->nodes.size());
-    parts << (diagram_.radius > 0 ? QString("Showing %1 of %2 nodes.").arg(countText(count), countText(picture->total))
-                                  : QString("Showing nodes %1 to %2 of %3.")
-                                        .arg(countText(picture->first + 1), countText(picture->first + count),
-                                             countText(picture->total)));
+    const QString share = countText(count) + " of " + countText(picture->total) + " nodes";
+    if (onlyPaths_ && state().selection.isPair()) {
+      parts << (count == 2 && picture->edges.empty() ? "No path joins the two."
+                                                     : "The paths between the two: " + share + '.');
+    } else if (diagram_.radius > 0) {
+      parts << "Within " + countText(diagram_.radius, "edge") + ": " + share + '.' << "<a href='narrower'>Narrower</a>"
+            << "<a href='wider'>Wider</a>";
+    } else {
+      parts << QString("Nodes %1 to %2 of %3. Scroll on for more.")
+                   .arg(countText(picture->first + 1), countText(picture->first + count), countText(picture->total));
+    }
     if (picture->previous != InstrId::None) parts << "<a href='previous'>Earlier part</a>";
     if (picture->next != InstrId::None) parts << "<a href='next'>Later part</a>";
   }

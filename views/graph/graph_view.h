@@ -25,13 +25,15 @@ class GraphView : public View {
   // For the menu bar. A null entry is a separator.
   const std::vector<QAction*>& commands() const { return commands_; }
   const PanePair& panes() const { return *panes_; }
+  // Whether the pictures on screen are of the current step.
+  bool isUpToDate() const;
 
  protected:
   void refresh(Changes changes) override;
 
  private:
   // What the camera does when the next scene arrives.
-  enum class Goal : std::uint8_t { Stay, ShowChange, ShowSelection };
+  enum class Goal : std::uint8_t { Stay, ShowAnchor, ShowChange, ShowSelection };
 
   void addControls();
   QAction* addCommand(const QString& icon, const QString& text, const QKeySequence& keys, std::function<void()> effect);
@@ -39,8 +41,12 @@ class GraphView : public View {
 
   void rebuild(Goal goal, InstrId keepStill = InstrId::None);
   void receive(const ViewState& from, Scene scene);
-  // Whether the pictures on screen are of the current step.
-  bool isUpToDate() const;
+  SceneRequest requestFor(Goal goal, InstrId keepStill) const;
+  void prepareNeighbours();
+  void scrollIntoNextPart(int side, QPointF shift);
+  void setRadius(int radius);
+  void followLink(const QString& link);
+
   void restyle();
   void updateLegend();
   void updateNotice();
@@ -54,6 +60,7 @@ class GraphView : public View {
   Selection selectionOf(int side, const Hit& hit) const;
   void pick(int side, const Hit& hit, Qt::KeyboardModifiers modifiers);
   void open(int side, const Hit& hit);
+  void handleKey(int side, int key);
   void showMenu(int side, const Hit& hit, QPoint position);
   void addEntriesFor(QMenu& menu, int side, const Hit& hit);
   QString describe(int side, const Hit& hit) const;
@@ -62,7 +69,10 @@ class GraphView : public View {
 
   std::vector<ColourScheme> schemes_;
   std::vector<std::function<void(QMenu&, const Selection&)>> menuEntries_;
-  DiagramOptions diagram_;
+  // Small parts of a large graph are laid out quickly enough to step through passes.
+  DiagramOptions diagram_{.boxLimit = 1000, .partSize = 360};
+  int radius_ = 3;
+  bool onlyPaths_ = false;
   bool sideBySide_ = true;
   Trace shown_;  // What the pictures on screen were made from.
 
@@ -78,7 +88,7 @@ class GraphView : public View {
   QComboBox* schemeBox_;
   QAction* up_ = nullptr;
   std::vector<QAction*> commands_;
-  Job sceneJob_, styleJob_, pathJob_;
+  Job sceneJob_, styleJob_, pathJob_, neighboursJob_;
 };
 
 }  // namespace fusescope

@@ -5,15 +5,37 @@
 #include <QMenu>
 #include <QScopedValueRollback>
 #include <algorithm>
+#include <limits>
+#include <tuple>
 
 #include "engine/hlo/source_location.h"
 #include "views/core/format.h"
+#include "views/core/glossary.h"
 #include "views/graph/graph_view.h"
 
 namespace fusescope {
 namespace {
 
 QString menuName(const std::string& name) { return shortened(qs(name), 40).replace('&', "&&"); }
+
+// Up and down follow edges, to the nearest operand or user. Otherwise it is the nearest node that way, or -1.
+int neighbourOf(const Picture& picture, int node, int key) {
+  const QPointF way = key == Qt::Key_Up     ? QPointF(0, -1)
+                      : key == Qt::Key_Down ? QPointF(0, 1)
+                                            : QPointF(key == Qt::Key_Left ? -1 : 1, 0);
+  std::set<int> joined;
+  for (const Picture::Edge& edge : picture.edges) {
+    if (way.y() != 0 && (edge.from == node || edge.to == node)) joined.insert({edge.from, edge.to});
+  }
+  std::tuple<bool, double, int> best{true, std::numeric_limits<double>::infinity(), -1};
+  for (int other = 0; other < picture.nodes.size(); ++other) {
+    const QPointF offset = picture.nodes[other].rect.center() - picture.nodes[node].rect.center();
+    const double ahead = QPointF::dotProduct(offset, way);
+    if (ahead > 1)
+      best = std::min(best, {!joined.contains(other), ahead + 3 * (offset - way * ahead).manhattanLength(), other});
+  }
+  return std::get<int>(best);
+}
 
 }  // namespace
 
@@ -52,6 +74,23 @@ void GraphView::pick(int side, const Hit& hit, Qt::KeyboardModifiers modifiers) 
   const QScopedValueRollback picking(
       picking_, pairs || hit.kind != Hit::Kind::Stub || panes_->scene().panes[side].picture->nodeOf(selection.id) < 0);
   pairs ? pairWith(selection) : context().select(selection);
+}
+
+void GraphView::handleKey(int side, int key) {
+  const ModulePicture* picture = panes_->scene().panes[side].picture.get();
+  if (!isUpToDate() || picture->nodes.empty()) return;
+  const std::vector<InstrId> selected = state().selectedAt(picture->step);
+  const int node = selected.empty() ? -1 : picture->nodeShowing(selected.front());
+  if (node < 0) {
+    const std::vector<Anchor> inView = panes_->anchors();
+    if (!inView.empty()) context().select({.id = inView.front().id, .step = inView.front().step});
+  } else if (key == Qt::Key_Return || key == Qt::Key_Enter) {
+    const int cluster = picture->nodes[node].cluster;
+    open(side, cluster >= 0 && picture->clusters[cluster].folds ? Hit{Hit::Kind::ClusterFolder, cluster}
+                                                                : Hit{Hit::Kind::Node, node});
+  } else if (const int next = neighbourOf(*picture, node, key); next >= 0) {
+    context().select({.id = picture->nodes[next].id, .step = picture->step});
+  }
 }
 
 void GraphView::pairWith(const Selection& other) {
@@ -150,6 +189,7 @@ QString GraphView::describe(int side, const Hit& hit) const {
            "\nClick to see why they are or are not in one kernel.";
   }
   QStringList lines{qs(instruction.name) + " = " + operationText(module, instruction), value};
+  lines << glossOpcode(qs(instruction.opcodeName()));
   if (instruction.metadata != nullptr) lines << shortened(qs(instruction.metadata->opName), 100);
   lines << qs(sourceLine(module, instruction));
   if (hit.kind == Hit::Kind::Stub) lines << "Click to go to it, or double-click to draw it in full.";

@@ -79,16 +79,23 @@ class SceneBuilder {
 
   // What a picture too large to draw whole is centred on. It is an instruction of the drawn computation.
   InstrId focusAt(int step) const {
-    const Module& module = trace_[step].module;
     std::vector<InstrId> candidates;
     const auto add = [&](const std::vector<InstrId>& ids) {
       candidates.insert(candidates.end(), ids.begin(), ids.end());
     };
-    if (request_.showSelection || request_.diagram.radius > 0) add(state_.selectedAt(step));
+    if (request_.showSelection || request_.diagram.radius > 0 || showsPaths()) add(state_.selectedAt(step));
     for (const Anchor& anchor : request_.anchors) add(trace_.follow(anchor.id, anchor.step, step));
     if (candidates.empty() && !state_.current().provenance.links.empty()) {
       add(trace_.follow(state_.current().provenance.links.front().from, state_.step - 1, step));
     }
+    return firstDrawn(step, candidates);
+  }
+
+  bool showsPaths() const { return request_.onlyPaths && state_.selection.isPair(); }
+
+  // The first of them that is in the drawn computation, or the fusion there that holds it.
+  InstrId firstDrawn(int step, const std::vector<InstrId>& candidates) const {
+    const Module& module = trace_[step].module;
     const FusionOwners owners(module);
     for (InstrId id : candidates) {
       while (id != InstrId::None && module[id].parent != scene_.computation) id = owners.fusionOf(module[id].parent);
@@ -108,6 +115,7 @@ class SceneBuilder {
     DiagramOptions options = request_.diagram;
     options.toggled = scene_.toggled;
     options.focus = focusAt(pane.step);
+    if (showsPaths()) options.farEnd = firstDrawn(pane.step, state_.partnerAt(pane.step));
     auto picture = std::make_shared<ModulePicture>(pictureOf(trace_, pane.step, scene_.computation, options, isBefore));
     if (const absl::Status placed = place(*picture, layouter, stop); !placed.ok()) {
       pane.failed = true;

@@ -18,7 +18,8 @@ struct Anchor {
 struct SceneRequest {
   ViewState state;
   ColourScheme scheme;
-  DiagramOptions diagram;  // Its focus is worked out from the rest.
+  DiagramOptions diagram;  // Its focus and far end are worked out from the rest.
+  bool onlyPaths = false;  // Between the selected pair.
   bool sideBySide = true;
   // The computation stays unless it is gone, or unless the selection must be shown and lies elsewhere.
   CompId computation = CompId::None;

@@ -1,6 +1,7 @@
 // The inspector's sections on a pass and on one instruction.
 
 #include <QFileInfo>
+#include <QLocale>
 #include <algorithm>
 #include <map>
 
@@ -9,10 +10,14 @@
 #include "engine/hlo/graph.h"
 #include "engine/hlo/printer.h"
 #include "engine/hlo/source_location.h"
+#include "engine/hlo/tiling.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/pipeline/catalogue.h"
+#include "engine/trace/dump_step.h"
 #include "engine/trace/fusion_log.h"
 #include "views/core/format.h"
+#include "views/core/glossary.h"
+#include "views/core/theme.h"
 #include "views/graph/module_picture.h"
 #include "views/inspector/inspector.h"
 
@@ -33,7 +38,7 @@ void describeDecisions(Page& page, const FusionLog& log) {
   for (int index = 0; index < log.decisions.size(); ++index) {
     log.decisions[index].fused() ? void(++fused) : refusals[log.decisions[index].verdict.reason].push_back(index);
   }
-  page.heading("Decisions");
+  page.heading(page.state().current().dump == nullptr ? "Decisions" : "Decisions in XLA's log");
   page.figures("fused", {countText(fused)});
   std::vector<std::pair<Reason, std::vector<int>>> ranked(refusals.begin(), refusals.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second.size(); });
@@ -43,6 +48,18 @@ void describeDecisions(Page& page, const FusionLog& log) {
     };
     page.figures("refused: " + page.link(qs(reasonInfo(reason).title), show), {countText(decisions.size())});
   }
+}
+
+void describeSnapshot(Page& page, const DumpStep& dump) {
+  page.paragraph(glossXlaPass(qs(page.state().current().pass)));
+  page.note("Read from XLA's dump.");
+  if (dump.skipped > 0)
+    page.note("The changes include those of " + countText(dump.skipped, "unread snapshot") + " before it.");
+  for (const std::string& problem : dump.problems) page.callout(qs(problem), page.state().theme->removed);
+  page.row("Pipeline", qs(dump.pipeline));
+  if (!dump.guesses.empty())
+    page.row("Guessed", countText(dump.guesses.size()) + " of the matches with the step before");
+  if (dump.totalBytes) page.row("Allocated", bytesText(*dump.totalBytes));
 }
 
 void describeNeighbours(Page& page, const QString& heading, absl::Span<const InstrId> ids, const Selection& subject,
@@ -94,9 +111,10 @@ void describePass(Page& page) {
   if (!state.selection.empty()) return;
   const Step& step = state.current();
   const Module& before = state.trace[std::max(0, state.step - 1)].module;
-  page.title(qs(state.step == 0 ? step.module.header.name : step.pass));
+  page.title(state.step == 0 ? qs(step.module.header.name) : passTitle(step));
   if (const PassInfo* pass = catalogue().findPass(step.pass); pass != nullptr && step.dump == nullptr)
     page.paragraph(qs(pass->summary));
+  if (step.dump != nullptr) describeSnapshot(page, *step.dump);
   if (state.step > 0 && !step.changed()) page.note("It changed nothing.");
   page.row("Instructions", growthText(before.instructionCount(), step.module.instructionCount()));
   page.row("Kernels", growthText(listKernels(before).size(), listKernels(step.module).size()));
@@ -110,10 +128,6 @@ void describePass(Page& page) {
     page.row("Removed", page.links(step.provenance.removed, state.step - 1));
     page.row("Changed", page.links(step.provenance.changed, state.step));
   }
-  page.heading("Ask");
-  page.note(
-      "Click a node for its cost and history. Click an edge, or Shift-click a second node, to see why the two are or "
-      "are not in one kernel.");
 }
 
 void describeInstruction(Page& page) {
@@ -123,6 +137,7 @@ void describeInstruction(Page& page) {
   const Module& module = state.trace[subject.step].module;
   const Instruction& instruction = module[subject.id];
   page.title(qs(instruction.name));
+  page.note(glossOpcode(qs(instruction.opcodeName())));
   if (subject.step != state.step) {
     const std::vector<InstrId> now = state.selectedAt(state.step);
     const bool later = subject.step < state.step;
@@ -133,6 +148,9 @@ void describeInstruction(Page& page) {
   page.row("Operation", operationText(module, instruction));
   page.row("Shape", shortened(qs(toString(instruction.shape, Layouts::Print)), kLongestValue));
   page.row("Size", bytesText(instruction.shape.byteSize()));
+  if (const std::int64_t padding = paddedByteSize(instruction.shape) - instruction.shape.byteSize(); padding > 0)
+    page.row("Padding", bytesText(padding) + " more");
+  if (const int space = memorySpaceOf(instruction.shape); space != 0) page.row("Memory space", countText(space));
   const InstrId fusion = FusionOwners(module).fusionOf(instruction.parent);
   page.row("In",
            fusion == InstrId::None ? Markup(qs(module[instruction.parent].name)) : page.link(fusion, subject.step));

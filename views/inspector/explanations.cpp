@@ -1,9 +1,11 @@
 // The inspector's sections that say why: a pair, a decision, a history and a copy.
 
 #include <algorithm>
+#include <set>
 
 #include "engine/pipeline/catalogue.h"
 #include "engine/trace/copy_log.h"
+#include "engine/trace/dump_step.h"
 #include "views/core/answers.h"
 #include "views/core/format.h"
 #include "views/core/theme.h"
@@ -14,6 +16,9 @@ namespace fusescope {
 namespace {
 
 constexpr auto kUnfinished = "This is known once the passes have finished. The Pipeline menu can run them again.";
+
+constexpr std::int64_t kLargestRanked = 5000;
+constexpr std::size_t kMostSuggested = 3;
 
 void describeTimes(Page& page, const Evidence& evidence) {
   page.heading("Estimated time");
@@ -143,6 +148,47 @@ void explainHistory(Page& page) {
   for (const History::Event& event : history.events) page.paragraph(page.stepLink(event.step) + ": " + qs(event.text));
   if (!history.kernels.empty())
     page.paragraph(page.faint("It ends in ") + page.links(history.kernels, state.trace.size() - 1));
+}
+
+void noteGuesses(Page& page) {
+  const Trace& trace = page.state().trace;
+  const Selection subject = inspected(page.state());
+  for (int step = 1; !subject.empty() && step < trace.size(); ++step) {
+    if (trace[step].dump == nullptr) continue;
+    std::vector<InstrId> earlier;
+    for (const Provenance::Link& guess : trace[step].dump->guesses) {
+      if (guess.to == subject.id) earlier.push_back(guess.from);
+    }
+    if (!earlier.empty())
+      page.note("That it came from " + page.links(earlier, step - 1) +
+                " is a guess, from metadata or structure: XLA's dump does not say.");
+  }
+}
+
+void suggestQuestions(Page& page) {
+  const ViewState& state = page.state();
+  if (!state.selection.empty()) return;
+  // Ranking those of a larger module would hold up stepping.
+  if (state.answers != nullptr && state.current().fusion != nullptr &&
+      state.module().instructionCount() <= kLargestRanked) {
+    const std::vector<MissedFusion> all =
+        state.answers->ask([](const Explainer& explainer) { return explainer.missedFusions(); });
+    std::set<Reason> reasons;
+    for (const MissedFusion& missed : all) {
+      if (reasons.size() == kMostSuggested || !reasons.insert(missed.finding.verdict.reason).second) continue;
+      if (reasons.size() == 1) page.heading("Costliest missed fusions, by reason");
+      const Module& module = state.trace[missed.step].module;
+      const QString pair =
+          qs(module[missed.producer].name) + (missed.siblings ? " + " : " → ") + qs(module[missed.consumer].name);
+      const auto ask = [selection = Selection{missed.producer, missed.consumer, missed.step}](Context& context) {
+        context.select(selection);
+      };
+      page.callout(page.link(pair, ask) + page.faint("  " + bytesText(missed.bytes)) + "\n" + qs(missed.finding.text),
+                   state.theme->removed);
+    }
+  }
+  page.heading("Ask why");
+  page.note("Click an edge, or Shift-click a second node, to see why the two are or are not in one kernel.");
 }
 
 void explainCopy(Page& page) {

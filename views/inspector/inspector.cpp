@@ -8,7 +8,8 @@ namespace fusescope {
 
 Inspector::Inspector(Context& context, QWidget* parent)
     : View(context, parent),
-      sections_{describePass, describeInstruction, explainPair, explainCopy, explainHistory},
+      sections_{describePass,   describeInstruction, explainPair,     explainCopy,
+                explainHistory, noteGuesses,         suggestQuestions},
       browser_(new QTextBrowser),
       job_(context) {
   browser_->setObjectName("inspector");

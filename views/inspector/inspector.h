@@ -37,5 +37,7 @@ void describeInstruction(Page& page);
 void explainPair(Page& page);
 void explainCopy(Page& page);
 void explainHistory(Page& page);
+void noteGuesses(Page& page);
+void suggestQuestions(Page& page);
 
 }  // namespace fusescope

@@ -25,7 +25,8 @@ Markup Markup::wrapped(const QString& open, const QString& close) const {
 }
 
 void Page::append(const QString& html, bool inTable) {
-  if (inTable != inTable_) html_ += inTable ? "<table width='100%' cellspacing='0' cellpadding='2'>" : "</table>";
+  if (inTable != inTable_)
+    html_ += inTable ? "<table width='100%' cellspacing='0' cellpadding='2' style='margin-top:4px'>" : "</table>";
   inTable_ = inTable;
   html_ += html;
 }

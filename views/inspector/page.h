@@ -37,7 +37,7 @@ class Page {
  public:
   using Effect = std::function<void(Context&)>;
 
-  explicit Page(const ViewState& state) : state_(state) {}
+  explicit Page(ViewState state) : state_(std::move(state)) {}
   const ViewState& state() const { return state_; }
 
   void title(const Markup& text);

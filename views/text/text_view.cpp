@@ -59,7 +59,7 @@ void TextView::rebuild() {
         text_ = std::move(text);
         change_ = -1;
         code_->setDocument({text_, &text_->document});
-        const QString pass = qs(state().current().pass);
+        const QString pass = passTitle(state().current());
         if (!text_->changes.empty()) {
           summary_->setText(QString("%1: %2 added, %3 removed")
                                 .arg(pass, countText(text_->added, "line"), countText(text_->removed)));

@@ -9,6 +9,7 @@
 #include <QScopedValueRollback>
 #include <QScrollBar>
 #include <QToolButton>
+#include <QVBoxLayout>
 #include <map>
 
 #include "views/core/format.h"
@@ -18,6 +19,7 @@ namespace fusescope {
 namespace {
 
 constexpr int kPlayMilliseconds = 450;
+constexpr int kRowsAboveUnfolded = 7;
 
 }  // namespace
 
@@ -60,12 +62,17 @@ Timeline::Timeline(Context& context, QWidget* parent)
   connect(&player_, &QTimer::timeout, this, &Timeline::playNext);
 }
 
+void Timeline::addHeader(QWidget* header) { column()->insertWidget(0, header); }
+
 QWidget* Timeline::makeFilters() {
   auto* filters = new QWidget;
   auto* grid = new QGridLayout(filters);
   grid->setContentsMargins(6, 6, 6, 4);
   grid->setSpacing(4);
   outcome_->setObjectName("decisionOutcome");
+  outcome_->setAccessibleName("Outcome");
+  reason_->setAccessibleName("Reason");
+  name_->setAccessibleName("Name");
   outcome_->addItems({"All", "Fused", "Refused"});
   reason_->setObjectName("decisionReason");
   reason_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
@@ -94,8 +101,9 @@ void Timeline::refresh(Changes changes) {
     const int scrolled = list_->verticalScrollBar()->value();
     const bool kept = unfolded_ >= 0 && unfolded_ < state().trace.size() &&
                       state().trace.steps[unfolded_] == model_->trace().steps[unfolded_];
-    model_->setTrace(state().trace);
+    model_->setTrace(state());
     if (!kept) unfold(-1);
+    list_->doItemsLayout();
     list_->verticalScrollBar()->setValue(scrolled);
   }
   if (state().decision >= 0 && unfolded_ != state().step) unfold(state().step);
@@ -112,6 +120,8 @@ void Timeline::goToRow(int row) {
   const TimelineModel::Position position = model_->positionOf(row);
   if (position.decision >= 0) {
     context().showDecision(position.step, position.decision);
+  } else if (position.step < 0) {
+    Q_EMIT context().snapshotRequested(position.snapshot);
   } else {
     context().setStep(position.step);
   }
@@ -179,7 +189,8 @@ void Timeline::applyFilter() {
         count_->setText(countText(static_cast<std::int64_t>(rows.size())) + " of " + countText(total, "decision"));
         const QScopedValueRollback following(following_, true);
         model_->setDecisions(unfolded_, std::move(rows));
-        list_->scrollTo(model_->index(unfolded_), QAbstractItemView::PositionAtTop);
+        list_->scrollTo(model_->index(std::max(0, model_->rowOf(unfolded_, -1) - kRowsAboveUnfolded)),
+                        QAbstractItemView::PositionAtTop);
         showPosition();
       });
 }
@@ -198,7 +209,7 @@ void Timeline::playNext() {
   // Waiting for the views keeps every decision on screen, however large the graph.
   if (!context().isIdle()) return;
   const int row = model_->rowOf(state().step, state().decision) + 1;
-  if (state().step == unfolded_ && row <= unfolded_ + model_->decisionRows()) {
+  if (unfolded_ >= 0 && state().step == unfolded_ && row <= model_->rowOf(unfolded_, -1) + model_->decisionRows()) {
     goToRow(row);
   } else {
     play_->setChecked(false);

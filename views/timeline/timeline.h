@@ -16,6 +16,7 @@ class Timeline : public View {
  public:
   explicit Timeline(Context& context, QWidget* parent = nullptr);
 
+  void addHeader(QWidget* header);
   // To the next or previous row, be it a pass or a decision.
   void step(int direction);
   void stepToChange(int direction);

@@ -5,8 +5,11 @@
 #include <map>
 #include <tuple>
 
+#include "engine/import/source.h"
 #include "engine/pipeline/catalogue.h"
+#include "engine/trace/dump_step.h"
 #include "views/core/format.h"
+#include "views/core/glossary.h"
 #include "views/core/theme.h"
 
 namespace fusescope {
@@ -31,11 +34,24 @@ void writeLeft(QPainter& painter, const QRect& area, const QString& text, const 
                    painter.fontMetrics().elidedText(text, mode, area.width()));
 }
 
-void paintPass(QPainter& painter, const QRect& rect, const TimelineModel& model, int step) {
+// XLA's pass, with its pipeline where there is room.
+void writeSnapshot(QPainter& painter, QRect area, const DumpSnapshot& snapshot, const QColor& colour) {
+  const bool starts = snapshot.pass == "pipeline-start";
+  const QString name = starts ? "start of " + qs(snapshot.pipeline) : qs(snapshot.pass);
+  writeLeft(painter, area, name, colour, Qt::ElideRight);
+  area.setLeft(area.left() + painter.fontMetrics().horizontalAdvance(name) + 8);
+  if (!starts && area.width() > 40)
+    writeLeft(painter, area, qs(snapshot.pipeline), mix(currentTheme().faint, currentTheme().surface, 0.35),
+              Qt::ElideRight);
+}
+
+void paintPass(QPainter& painter, const QRect& rect, const TimelineModel& model,
+               const TimelineModel::Position& position) {
   const Theme& theme = currentTheme();
   const Trace& trace = model.trace();
-  const bool acted = step == 0 || trace[step].changed() || trace[step].buffers != nullptr;
-  const QColor dim = mix(theme.faint, theme.surface, 0.25);
+  const int step = position.step;
+  const bool acted = step == 0 || (step > 0 && (trace[step].changed() || trace[step].buffers != nullptr));
+  const QColor dim = mix(theme.faint, theme.surface, 0.15);
   const QPointF dot(TimelineDelegate::kGutter / 2.0 + 1.5, rect.center().y() + 1);
   painter.setPen(QPen(acted ? theme.accent : dim, 1.2));
   painter.setBrush(acted ? theme.accent : theme.surface);
@@ -44,20 +60,26 @@ void paintPass(QPainter& painter, const QRect& rect, const TimelineModel& model,
     const QPolygonF arrow =
         open ? QPolygonF({{-4.5, -3}, {4.5, -3}, {0, 4}}) : QPolygonF({{-3, -4.5}, {-3, 4.5}, {4, 0}});
     painter.drawPolygon(arrow.translated(dot));
-  } else {
+  } else if (step >= 0) {
     painter.drawEllipse(dot, 3, 3);
   }
 
   QRect area = rect.adjusted(TimelineDelegate::kGutter + 2, 0, -8, 0);
-  const std::int64_t count = trace[step].module.instructionCount();
-  const std::int64_t growth = step == 0 ? 0 : count - trace[step - 1].module.instructionCount();
-  if (acted)
+  if (step < 0) writeRight(painter, area, "unread", dim);
+  if (acted) {
+    const std::int64_t count = trace[step].module.instructionCount();
+    const std::int64_t growth = step == 0 ? 0 : count - trace[step - 1].module.instructionCount();
     writeRight(painter, area, countText(count), theme.faint,
                painter.fontMetrics().horizontalAdvance(countText(trace.input().instructionCount())));
-  if (growth != 0)
-    writeRight(painter, area, (growth > 0 ? "+" : "−") + countText(std::abs(growth)),
-               theme.ink(growth > 0 ? theme.added : theme.removed));
-  writeLeft(painter, area, qs(trace[step].pass), acted ? theme.text : dim, Qt::ElideRight);
+    if (growth != 0)
+      writeRight(painter, area, (growth > 0 ? "+" : "−") + countText(std::abs(growth)),
+                 theme.ink(growth > 0 ? theme.added : theme.removed));
+  }
+  if (const DumpSnapshot* snapshot = model.snapshotAt(position)) {
+    writeSnapshot(painter, area, *snapshot, acted ? theme.text : dim);
+  } else {
+    writeLeft(painter, area, qs(trace[step].pass), acted ? theme.text : dim, Qt::ElideRight);
+  }
 }
 
 void paintDecision(QPainter& painter, const QRect& rect, const Trace& trace, const TimelineModel::Position& position) {
@@ -94,13 +116,22 @@ std::vector<DecisionRow> filterDecisions(const FusionLog& log, const Module& mod
   return rows;
 }
 
-void TimelineModel::setTrace(Trace trace) {
+void TimelineModel::setTrace(const ViewState& state) {
+  const Trace& trace = state.trace;
   beginResetModel();
   if (unfolded_ >= 0 && (unfolded_ >= trace.size() || trace.steps[unfolded_] != trace_.steps[unfolded_])) {
     unfolded_ = -1;
     decisions_.clear();
   }
-  trace_ = std::move(trace);
+  trace_ = trace;
+  snapshots_ = state.snapshots;
+  passes_.assign(snapshots_ == nullptr ? trace.size() : snapshots_->size(), {.step = -1});
+  passOfStep_.clear();
+  for (int pass = 0; snapshots_ != nullptr && pass < passes_.size(); ++pass) passes_[pass].snapshot = pass;
+  for (int step = 0; step < trace.size(); ++step) {
+    passOfStep_.push_back(snapshots_ == nullptr ? step : trace[step].dump->snapshot);
+    passes_[passOfStep_.back()].step = step;
+  }
   endResetModel();
 }
 
@@ -111,25 +142,37 @@ void TimelineModel::setDecisions(int step, std::vector<DecisionRow> rows) {
   endResetModel();
 }
 
+const DumpSnapshot* TimelineModel::snapshotAt(const Position& position) const {
+  return position.snapshot < 0 ? nullptr : &(*snapshots_)[position.snapshot];
+}
+
 TimelineModel::Position TimelineModel::positionOf(int row) const {
-  if (row <= unfolded_ || row > unfolded_ + decisionRows()) return {row <= unfolded_ ? row : row - decisionRows()};
-  const DecisionRow& found = decisions_[row - unfolded_ - 1];
+  const int open = unfolded_ < 0 ? -1 : passOfStep_[unfolded_];
+  if (row <= open || row > open + decisionRows()) return passes_[row <= open ? row : row - decisionRows()];
+  const DecisionRow& found = decisions_[row - open - 1];
   return {unfolded_, found.decision, found.repeats};
 }
 
 int TimelineModel::rowOf(int step, int decision) const {
-  if (step != unfolded_) return step < unfolded_ ? step : step + decisionRows();
-  return step + static_cast<int>(std::ranges::upper_bound(decisions_, decision, {}, &DecisionRow::decision) -
+  const int pass = passOfStep_[step];
+  if (step != unfolded_) return step < unfolded_ ? pass : pass + decisionRows();
+  return pass + static_cast<int>(std::ranges::upper_bound(decisions_, decision, {}, &DecisionRow::decision) -
                                  decisions_.begin());
 }
 
 int TimelineModel::rowCount(const QModelIndex& parent) const {
-  return parent.isValid() ? 0 : trace_.size() + decisionRows();
+  return parent.isValid() ? 0 : static_cast<int>(passes_.size()) + decisionRows();
 }
 
 QVariant TimelineModel::data(const QModelIndex& index, int role) const {
   if (role != Qt::DisplayRole && role != Qt::ToolTipRole) return {};
   const Position position = positionOf(index.row());
+  if (const DumpSnapshot* snapshot = snapshotAt(position)) {
+    if (role == Qt::DisplayRole) return qs(snapshot->pass);
+    return plainToolTip("XLA's " + qs(snapshot->pass) +
+                        (snapshot->pipeline.empty() ? "" : ", in its pipeline " + qs(snapshot->pipeline)) + '\n' +
+                        glossXlaPass(qs(snapshot->pass)) + (position.step < 0 ? "\nClick to read it." : ""));
+  }
   const Step& step = trace_[position.step];
   if (position.decision >= 0) {
     const QString text = qs(summarise(step.fusion->decisions[position.decision], trace_[position.step - 1].module));
@@ -153,7 +196,7 @@ void TimelineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& opti
   painter->fillRect(kGutter / 2 + 1, top, 1, bottom - top + 1, theme.border);
   painter->setRenderHint(QPainter::Antialiasing);
   const TimelineModel::Position position = model.positionOf(index.row());
-  position.decision < 0 ? paintPass(*painter, rect, model, position.step)
+  position.decision < 0 ? paintPass(*painter, rect, model, position)
                         : paintDecision(*painter, rect, model.trace(), position);
   painter->restore();
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/trace/fusion_log.h"
-#include "engine/trace/trace.h"
+#include "views/core/context.h"
 
 namespace fusescope {
 
@@ -29,21 +29,26 @@ std::vector<DecisionRow> filterDecisions(const FusionLog& log, const Module& mod
 class TimelineModel : public QAbstractListModel {
  public:
   struct Position {
-    int step = 0;
+    int step = 0;  // -1 for one of XLA's snapshots that has not been read.
     int decision = -1;
     int repeats = 1;
+    int snapshot = -1;
   };
 
   using QAbstractListModel::QAbstractListModel;
 
   // Keeps the unfolded pass if it is still there.
-  void setTrace(Trace trace);
+  void setTrace(const ViewState& state);
   void setDecisions(int step, std::vector<DecisionRow> rows);
 
   const Trace& trace() const { return trace_; }
+  // Null unless the row is one of XLA's snapshots.
+  const DumpSnapshot* snapshotAt(const Position& position) const;
   int unfolded() const { return unfolded_; }
   int decisionRows() const { return static_cast<int>(decisions_.size()); }
-  bool unfolds(int step) const { return trace_[step].fusion != nullptr && !trace_[step].fusion->decisions.empty(); }
+  bool unfolds(int step) const {
+    return step >= 0 && trace_[step].fusion != nullptr && !trace_[step].fusion->decisions.empty();
+  }
   Position positionOf(int row) const;
   // A decision that is filtered out gives the row before it.
   int rowOf(int step, int decision) const;
@@ -53,6 +58,9 @@ class TimelineModel : public QAbstractListModel {
 
  private:
   Trace trace_;
+  std::shared_ptr<const std::vector<DumpSnapshot>> snapshots_;
+  std::vector<Position> passes_;  // The rows that are not decisions.
+  std::vector<int> passOfStep_;
   int unfolded_ = -1;
   std::vector<DecisionRow> decisions_;
 };

@@ -1,0 +1,124 @@
+// What depends on the kind of thing that was opened: the choice of module, XLA's passes or ours, and notes.
+
+#include <QLabel>
+#include <QMenu>
+#include <QPushButton>
+#include <QVBoxLayout>
+
+#include "app/gui/banner.h"
+#include "app/gui/features.h"
+#include "app/gui/main_window.h"
+#include "app/gui/picker.h"
+#include "engine/trace/dump_step.h"
+#include "views/core/format.h"
+#include "views/timeline/timeline.h"
+
+namespace fusescope {
+namespace {
+
+using Menu = MainWindow::Menu;
+using Needs = MainWindow::Needs;
+
+void pickModule(MainWindow& window) {
+  Session* session = &window.session();
+  const auto at = [modules = std::make_shared<std::vector<SourceModule>>(session->source().modules)](
+                      int row) -> const SourceModule& { return (*modules)[row]; };
+  const auto where = [=](int row) {
+    return at(row).snapshots.empty() ? "line " + countText(at(row).line)
+                                     : countText(at(row).snapshots.size(), "snapshot");
+  };
+  showPicker(
+      {.title = "Choose a Module",
+       .count = static_cast<int>(session->source().modules.size()),
+       .columns = {{"Module", [=](int row) { return qs(at(row).name); }},
+                   {"Size", [=](int row) { return bytesText(at(row).bytes); }, [=](int row) { return at(row).bytes; },
+                    10},
+                   {"",
+                    [=](int row) { return at(row).snapshots.empty() && at(row).line == 0 ? QString() : where(row); },
+                    {},
+                    14}},
+       .picked =
+           [session, source = &session->source()](int row) {
+             if (source == &session->source()) session->chooseModule(row);
+           },
+       .preselected = static_cast<int>(&session->sourceModule() - session->source().modules.data())},
+      &window);
+}
+
+// It is there only while the action can be used.
+QPushButton* buttonFor(QAction* action) {
+  auto* button = new QPushButton(action->iconText());
+  button->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  button->hide();
+  QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
+  QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
+  return button;
+}
+
+void showNotes(MainWindow& window) {
+  const std::vector<std::string>& notes = window.session().source().notes;
+  QStringList lines;
+  for (const std::string& note : notes) lines << qs(note);
+  if (lines.size() == 1) window.banner().showNotice("Note: " + lines.front() + '.');
+  if (lines.size() > 1) window.banner().showNotice("Notes on what was opened", lines.join('\n'));
+}
+
+}  // namespace
+
+void addSourceControls(MainWindow& window) {
+  Session* session = &window.session();
+  const auto add = [&](Menu menu, const QString& text, const QKeySequence& keys, std::function<void()> effect) {
+    QAction* action = window.addCommand(menu, text, keys, std::move(effect), Needs::Nothing);
+    action->setEnabled(false);
+    return action;
+  };
+  QAction* choose =
+      add(Menu::File, "Choose a &Module…", Qt::CTRL | Qt::SHIFT | Qt::Key_M, [&window] { pickModule(window); });
+  window.menu(Menu::Pipeline).addSeparator();
+  QAction* onward = add(Menu::Pipeline, "Continue from &Here", Qt::CTRL | Qt::Key_Return,
+                        [=] { session->continueFrom(session->state().current().dump->snapshot); });
+  QAction* back = add(Menu::Pipeline, "Back to &XLA's Passes", {}, [=] { session->backToDump(); });
+  QAction* readAll = add(Menu::Pipeline, "Read &All Snapshots", {}, [=] { session->loadAllSnapshots(); });
+
+  auto* header = new QFrame;
+  header->setProperty("role", "title");
+  auto* column = new QVBoxLayout(header);
+  column->setContentsMargins(8, 6, 8, 6);
+  column->setSpacing(4);
+  QPushButton* moduleButton = buttonFor(choose);
+  QLabel* whose = fillingLabel(nullptr);
+  whose->setObjectName("whosePasses");
+  whose->setWordWrap(true);
+  QPushButton* onwardButton = buttonFor(onward);
+  onwardButton->setToolTip("Run Fusescope's passes on this snapshot");
+  for (QWidget* part :
+       std::initializer_list<QWidget*>{moduleButton, whose, onwardButton, buttonFor(back), buttonFor(readAll)})
+    column->addWidget(part);
+  window.timeline().addHeader(header);
+  header->hide();
+
+  QObject::connect(session, &Context::changed, header, [=](Changes changes) {
+    if (!(changes & kTraceChanged)) return;
+    const SourceModule& module = session->sourceModule();
+    const std::size_t count = session->source().modules.size();
+    const ViewState& state = session->state();
+    choose->setEnabled(count > 1);
+    onward->setEnabled(session->showsDump());
+    back->setEnabled(!module.snapshots.empty() && !session->showsDump());
+    readAll->setEnabled(session->showsDump() && state.answers != nullptr &&
+                        state.trace.size() < module.snapshots.size());
+    moduleButton->setText(shortened(qs(module.name), 26).replace('&', "&&") + QString(" (of %1) ▾").arg(count));
+    whose->setVisible(!module.snapshots.empty());
+    if (session->showsDump()) whose->setText("XLA's own passes, from its dump");
+    if (back->isEnabled()) whose->setText("Fusescope's passes, from XLA's " + qs(state.trace[0].details.front().value));
+    header->setVisible(count > 1 || !module.snapshots.empty());
+  });
+  QObject::connect(session, &Session::opened, &window, [&window] { showNotes(window); });
+  QObject::connect(session, &Session::cancelled, &window, [&window, session] {
+    if (session->state().answers == nullptr)
+      window.banner().showNotice("The passes were cancelled, so the timeline ends early.", {},
+                                 {"Run Them Again", [session] { session->runPassesAgain(); }});
+  });
+}
+
+}  // namespace fusescope
