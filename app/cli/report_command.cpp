@@ -47,6 +47,7 @@ Json describeKernels(const Module& module, const ModuleEstimate& estimates) {
                        {"kind", kernelKind(kernel)},
                        {"shape", toString(kernel.shape)},
                        {"bytes_moved", estimate.bytesMoved},
+                       {"flops", estimate.flops},
                        {"estimated_seconds", estimate.time.total}});
   }
   return kernels;

@@ -1,6 +1,7 @@
 #include "engine/kernel/cpu_schedule.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include <absl/algorithm/container.h>
@@ -339,7 +340,7 @@ class Scheduler {
     Dims counts(dims.size(), 1);
     Dims order;
     for (const CpuAxis& axis : stage_.axes) {
-      counts[axis.dimension] = stage_.tiled ? (axis.extent + axis.tile - 1) / axis.tile : axis.extent;
+      counts[axis.dimension] = stage_.tiled || axis.dropped ? (axis.extent + axis.tile - 1) / axis.tile : axis.extent;
       if (counts[axis.dimension] > 1) order.push_back(axis.dimension);
     }
     const std::int64_t cap = std::min(schedule_.cores, mostTasks(graph_, stage_));
@@ -421,6 +422,54 @@ class Scheduler {
     std::ranges::stable_sort(stage_.steps, {}, [](const CpuStep& step) { return std::pair(step.kind, step.level); });
   }
 
+  // An operand is packed, and so computed, again for each tile along the other side.
+  void countPacking(const CpuStep& step) {
+    const Node& node = graph_[step.node];
+    for (const Side side : {Side::Left, Side::Right}) {
+      const NodeId operand = node.operands[side == Side::Left ? 0 : 1];
+      double repeats = 1;
+      for (std::size_t a = 0; a < stage_.axes.size(); ++a) {
+        const Side along = sideOf(graph_, node, dimensionsOf(node.shape->dims, step.digits[a]).back());
+        if (along != side && along != Side::Both)
+          repeats *= std::ceil(static_cast<double>(stage_.axes[a].extent) / static_cast<double>(stage_.axes[a].tile));
+      }
+      const auto elements = static_cast<double>(graph_[operand].shape->elementCount());
+      if (side == step.columns && 4 * elements <= kResidentBytes * matrixSizes(graph_, node).batches)
+        repeats = std::min(repeats, static_cast<double>(stage_.split.taskCount()));
+      const NodeId source = underViews(graph_, operand);
+      const double cost = graph_[source].instruction == nullptr || costOf(source).held ? 0 : costOf(operand).upstream;
+      stage_.work.operations +=
+          elements * ((repeats - 1) * cost + (side == step.columns || cost > 0 ? repeats * kMoveCost : 0));
+    }
+  }
+
+  void countWork() {
+    CpuWork& work = stage_.work;
+    const auto transfer = [&](const Shape& shape, double elements, bool written) {
+      const auto bytes = static_cast<double>(shape.byteSize());
+      work.transfers.push_back({std::min(bytes, elements * byteWidth(shape.type)), bytes, written});
+    };
+    for (std::size_t i = 0; i < states_.size(); ++i) {
+      const Node& node = graph_[static_cast<NodeId>(i)];
+      const NodeCost& cost = schedule_.costs[i];
+      if (!states_[i].readHere && !states_[i].joined) continue;
+      if (node.instruction == nullptr || states_[i].pending) transfer(*node.shape, cost.evaluations, false);
+      if (states_[i].joined && isMatrixProduct(graph_, node)) {
+        work.products += cost.evaluations * static_cast<double>(termsOf(graph_, node));
+      } else if (!states_[i].pending) {
+        work.operations += cost.evaluations * (cost.own + (cost.held ? 2 : 0));
+      }
+    }
+    for (const CpuStep& step : stage_.steps) {
+      const Shape& shape = *graph_[step.node].shape;
+      const bool inPlace = step.kind == Kind::Scatter && schedule_.outputOf(step.node) >= 0 &&
+                           schedule_.homes[schedule_.outputOf(step.node)].inPlace;
+      if (step.kind == Kind::Write || step.whole)
+        transfer(shape, static_cast<double>((inPlace ? spaceOf(graph_, step) : shape).elementCount()), true);
+      if (step.kind == Kind::Hold && isMatrixProduct(graph_, graph_[step.node])) countPacking(step);
+    }
+  }
+
   void close() {
     findCrossedAxes();
     putBatchesFirst();
@@ -428,6 +477,7 @@ class Scheduler {
     splitIntoTasks();
     keepRealAxes();
     orderSteps();
+    countWork();
     for (const CpuStep& step : stage_.steps) {
       for (int leaf = 0; step.whole && leaf < graph_[step.node].leaves; ++leaf) {
         const NodeId id = graph_.sibling(step.node, leaf);

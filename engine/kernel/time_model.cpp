@@ -7,6 +7,7 @@
 #include "engine/analysis/cost.h"
 #include "engine/kernel/gpu_launch.h"
 #include "engine/kernel/kernel_list.h"
+#include "engine/kernel/schedule_time.h"
 
 namespace fusescope {
 namespace {
@@ -99,7 +100,8 @@ KernelTime cpuTimeOn(double cores, const Module& module, const KernelWork& work,
     // A scalar stays in a register. Each core keeps its own copy of anything else that it reads again, if that fits
     // in a nearer cache.
     const double again = module[read.value].shape.isEffectiveScalar() ? 0 : read.bytes - first;
-    time.read += toTick(slowdown * first / bandwidth + again / std::max(bandwidth, cpuBandwidth(cpu, cores, first * cores)));
+    time.read +=
+        toTick(slowdown * first / bandwidth + again / std::max(bandwidth, cpuBandwidth(cpu, cores, first * cores)));
   }
   return overlapped(time);
 }
@@ -161,6 +163,18 @@ KernelTime TimeModel::time(InstrId id) const {
   return time(profile(bodyOf(*module_, id), (*module_)[id].opcode == Opcode::Fusion).work());
 }
 
+// From the schedule that the back end would run, if it has code for the kernel: an instruction or a KernelBody.
+template <class Kernel, class... Given>
+std::optional<KernelTime> timeOnCpu(const Module& module, const Device& device, const Kernel& kernel,
+                                    const Given&... given) {
+  if (device.isGpu()) return std::nullopt;
+  try {
+    return scheduleTime(ir::scheduleForCpu(ir::FusedGraph(module, kernel), given..., device.cpu().cores), device);
+  } catch (const ir::Refusal&) {
+    return std::nullopt;
+  }
+}
+
 KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
   const Instruction& kernel = module[id];
   const KernelBody body = bodyOf(module, id);
@@ -175,7 +189,7 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
   estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
-  estimate.time = model.time(work);
+  estimate.time = timeOnCpu(module, model.device(), kernel, kernel).value_or(model.time(work));
   return estimate;
 }
 
@@ -193,6 +207,7 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
 }
 
 KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
+  if (const std::optional<KernelTime> time = timeOnCpu(module, model.device(), body)) return *time;
   KernelWork work = model.profile(body, true).work();
   runInPlace(module, body, work);
   return model.time(work);

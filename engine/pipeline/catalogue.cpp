@@ -35,6 +35,7 @@ Catalogue& openCatalogue() {
     addSimplifyPasses(entries);
     addFusionPasses(entries);
     addPriorityPasses(entries);
+    addStitchPasses(entries);
     addSearch(entries);
     addBackendPasses(entries);
     return entries;

@@ -100,7 +100,7 @@ class TestMemoryInTheField : public QObject {
     QVERIFY(QString::fromStdString(describeOwnRule(big)).contains("the cap is 32"));
     QCOMPARE(kernels[0].xla.taskCount(), 1);
     QCOMPARE(kernels[0].own.taskCount(), 1);
-    QVERIFY(QString::fromStdString(describeOwnRule(kernels[0])).contains("A cost of 576 at 250,000 a task"));
+    QVERIFY(QString::fromStdString(describeOwnRule(kernels[0])).contains("A cost of 512 at 250,000 a task"));
   }
 };
 

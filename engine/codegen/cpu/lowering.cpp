@@ -8,6 +8,7 @@
 #include <llvm/IR/Module.h>
 
 #include "engine/codegen/cpu/inline_math.h"
+#include "engine/codegen/cpu/memory_hints.h"
 #include "engine/codegen/cpu/routines.h"
 #include "engine/codegen/cpu/vectoriser.h"
 
@@ -49,6 +50,7 @@ class StageLowering {
       }
     }
     variables_[static_cast<std::size_t>(stage.task)] = function_.getArg(3);
+    prefetches_ = findPrefetches(kernel_, stage);
     lower(stage.body);
     // Streaming stores are not ordered with the one by which the pool learns that the task has ended.
     if (streams_) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
@@ -56,7 +58,7 @@ class StageLowering {
   }
 
   void operator()(const Compute& compute) {
-    for (const Value value : compute.values) values_[static_cast<std::size_t>(value)] = define(kernel_[value]);
+    for (const Value value : compute.values) values_[static_cast<std::size_t>(value)] = define(value);
   }
 
   void operator()(const For& statement) {
@@ -65,7 +67,11 @@ class StageLowering {
     llvm::Value* end = scalarIndex(loop.end);
     const auto body = [&](llvm::Value* counter) {
       variables_[static_cast<std::size_t>(loop.variable)] = counter;
+      const std::vector<CrossingLoad> crossings = findCrossingLoads(kernel_, statement);
+      for (const CrossingLoad& crossing : crossings)
+        fillStrip(crossing, b_.CreateSub(counter, begin), b_.CreateSub(end, counter));
       lower(statement.body);
+      for (const CrossingLoad& crossing : crossings) stripRows_.erase(crossing.load);
     };
     llvm::Value* step = b_.getInt64(loop.lanes);
     if (loop.lanes == 1) {
@@ -189,7 +195,12 @@ class StageLowering {
   llvm::Value* writeIndex(Index index, bool spreading, KnownIndices& known) {
     if (const auto found = known.find(index); found != known.end()) return found->second;
     const IndexExpr& expression = kernel_[index];
-    const Range range = kernel_[expression.operand == Index::None ? index : expression.operand].range;
+    // A merged loop runs past the range of its variable, but not past its end.
+    const bool isLane = vectorLoop_ != nullptr && expression.variable == lane();
+    const Range range = kernel_[isLane                              ? vectorLoop_->end
+                                : expression.operand == Index::None ? index
+                                                                    : expression.operand]
+                            .range;
     const bool narrow =
         spreading && kernel_.varies(index, lane()) &&
         range.within({std::numeric_limits<std::int32_t>::min() / 2, std::numeric_limits<std::int32_t>::max() / 2}) &&
@@ -203,7 +214,7 @@ class StageLowering {
                                  [&](Index part) { return fitted(writeIndex(part, spreading, known)); });
     } else if (const Value value = kernel_.valueOf(expression.variable); value != Value::None) {
       result = fitted(valueOf(value));
-    } else if (spreading && expression.variable == lane()) {
+    } else if (spreading && isLane) {
       result = b_.CreateAdd(b_.CreateVectorSplat(lanes(), fitted(variables_[static_cast<std::size_t>(lane())])),
                             laneNumbers(type, lanes()));
     } else {
@@ -222,8 +233,9 @@ class StageLowering {
     return writeIndex(index, true, known);
   }
 
-  llvm::Value* define(const ValueInfo& info) {
-    if (info.kind == ValueInfo::Kind::Load) return operations_.fromMemory(load(info), info.type);
+  llvm::Value* define(Value value) {
+    const ValueInfo& info = kernel_[value];
+    if (info.kind == ValueInfo::Kind::Load) return operations_.fromMemory(load(value), info.type);
     if (info.kind == ValueInfo::Kind::Operation) return operations_.operation(kernel_, info, valuesOf(info.operands));
     llvm::Value* index = vectorIndex(info.index);
     if (info.kind == ValueInfo::Kind::InRange) return operations_.inRange(kernel_, info, index);
@@ -236,7 +248,42 @@ class StageLowering {
     return b_.CreateICmpULT(address, llvm::ConstantInt::get(address->getType(), std::min(most, buffer.elements)));
   }
 
-  llvm::Value* load(const ValueInfo& info) {
+  // On every `lanes`th trip of the outer loop, transposes what the load will read in that many.
+  void fillStrip(const CrossingLoad& crossing, llvm::Value* trip, llvm::Value* tripsLeft) {
+    const ValueInfo& info = kernel_[crossing.load];
+    const Loop& inner = *crossing.vectorLoop;
+    const auto buffer = static_cast<BufferId>(info.first);
+    const int lanes = unit_.bytes / std::max(4, byteWidth(info.type));
+    // Room for a last vector that is only partly used.
+    const std::int64_t pitch = (inner.trips + inner.lanes - 1) / inner.lanes * inner.lanes + lanes;
+    llvm::AllocaInst* strip = Builder(&function_.getEntryBlock(), function_.getEntryBlock().begin())
+                                  .CreateAlloca(llvm::ArrayType::get(memoryType(buffer), lanes * pitch));
+    strip->setAlignment(llvm::Align(kCacheLine));
+    llvm::Value* row = b_.CreateAnd(trip, lanes - 1);
+    llvm::Value* begin = variables_[static_cast<std::size_t>(inner.variable)] = scalarIndex(inner.begin);
+    writeIf(b_, b_.CreateIsNull(row), [&] {
+      llvm::Value* from = pointer(buffer, scalarIndex(info.index));
+      llvm::Value* rows = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, tripsLeft, b_.getInt64(lanes));
+      llvm::Value* columns =
+          b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(scalarIndex(inner.end), begin), b_.getInt64(0));
+      writeTransposedStrip(b_, {memoryType(buffer), from, strip, rows, columns,
+                                *kernel_.stride(info.index, inner.variable), pitch, lanes});
+    });
+    stripRows_[crossing.load] =
+        b_.CreateGEP(memoryType(buffer), strip, b_.CreateSub(b_.CreateMul(row, b_.getInt64(pitch)), begin));
+  }
+
+  void prefetch(llvm::Value* first, std::int64_t distance, std::int64_t elementBytes) {
+    constexpr int kSecondLevel = 2;
+    for (std::int64_t offset = 0; offset < lanes() * elementBytes; offset += kCacheLine) {
+      llvm::Value* address = b_.CreateConstGEP1_64(b_.getInt8Ty(), first, distance * elementBytes + offset);
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {address, b_.getInt32(0), b_.getInt32(kSecondLevel), b_.getInt32(1)});
+    }
+  }
+
+  llvm::Value* load(Value value) {
+    const ValueInfo& info = kernel_[value];
     const auto id = static_cast<BufferId>(info.first);
     llvm::Type* element = memoryType(id);
     const std::optional<std::int64_t> stride = kernel_.stride(info.index, lane());
@@ -247,6 +294,10 @@ class StageLowering {
     }
     const llvm::Align align(byteWidth(info.type));
     auto* vector = llvm::FixedVectorType::get(element, lanes());
+    if (const auto row = stripRows_.find(value); row != stripRows_.end()) {
+      return b_.CreateAlignedLoad(
+          vector, b_.CreateGEP(element, row->second, variables_[static_cast<std::size_t>(lane())]), align);
+    }
     llvm::Value* zero = llvm::Constant::getNullValue(vector);
     const auto addresses = [&] { return operations_.spread(vectorIndex(info.index), lanes()); };
     llvm::Value* mask = info.guarded ? both(mask_, isInside(addresses(), kernel_[id])) : mask_;
@@ -254,6 +305,8 @@ class StageLowering {
       return b_.CreateMaskedGather(vector, pointer(id, addresses()), align, mask, zero);
 
     llvm::Value* first = pointer(id, scalarIndex(info.index));
+    if (const auto ahead = prefetches_.find(value); ahead != prefetches_.end())
+      prefetch(first, ahead->second, byteWidth(info.type));
     if (*stride == 1)
       return mask == nullptr ? static_cast<llvm::Value*>(b_.CreateAlignedLoad(vector, first, align))
                              : b_.CreateMaskedLoad(vector, first, align, mask, zero);
@@ -419,6 +472,8 @@ class StageLowering {
   Operations operations_;
   std::vector<llvm::Value*> buffers_, values_, variables_;
   std::map<int, Accumulators> accumulators_;
+  absl::flat_hash_map<Value, std::int64_t> prefetches_;
+  absl::flat_hash_map<Value, llvm::Value*> stripRows_;  // Where element 0 of the vector loop would be.
   const Loop* vectorLoop_ = nullptr;
   llvm::Value* mask_ = nullptr;  // The lanes that are in the loop's range; null if all are.
   bool streams_ = false;

@@ -176,6 +176,42 @@ void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& a
   });
 }
 
+void writeTransposedStrip(Builder& b, const StripArguments& strip) {
+  const int lanes = strip.lanes;
+  auto* vector = llvm::FixedVectorType::get(strip.element, lanes);
+  const llvm::Align align(strip.element->getScalarSizeInBits() / 8);
+  const auto at = [&](Value base, Value offset, Value steps, std::int64_t stride) {
+    return b.CreateGEP(strip.element, base, b.CreateAdd(offset, b.CreateMul(steps, b.getInt64(stride))));
+  };
+  Value zero = b.getInt64(0);
+  Value inSquares =
+      b.CreateSelect(b.CreateICmpEQ(strip.rows, b.getInt64(lanes)), b.CreateAnd(strip.columns, -lanes), zero);
+  writeFor(b, zero, inSquares, b.getInt64(lanes), [&](Value column) {
+    ir::LlvmValues square;
+    for (int i = 0; i < lanes; ++i)
+      square.push_back(b.CreateAlignedLoad(
+          vector, at(at(strip.from, zero, column, strip.stride), zero, b.getInt64(i), strip.stride), align));
+    // Each round interleaves the two halves of the square, and log2(lanes) of them transpose it.
+    for (int round = 1; round < lanes; round *= 2) {
+      ir::LlvmValues next;
+      for (int i = 0; i < lanes; ++i) {
+        llvm::SmallVector<int, 16> picks;
+        for (int lane = 0; lane < lanes; ++lane) picks.push_back(lane % 2 * lanes + i % 2 * lanes / 2 + lane / 2);
+        next.push_back(b.CreateShuffleVector(square[i / 2], square[i / 2 + lanes / 2], picks));
+      }
+      square = std::move(next);
+    }
+    for (int i = 0; i < lanes; ++i)
+      b.CreateAlignedStore(square[i], at(strip.into, column, b.getInt64(i), strip.pitch), align);
+  });
+  writeFor(b, inSquares, strip.columns, b.getInt64(1), [&](Value column) {
+    writeFor(b, zero, strip.rows, b.getInt64(1), [&](Value row) {
+      Value value = b.CreateLoad(strip.element, at(strip.from, row, column, strip.stride));
+      b.CreateStore(value, at(strip.into, column, row, strip.pitch));
+    });
+  });
+}
+
 void writeSort(Builder& b, ir::Operations& operations, const ir::Kernel& kernel, const ir::Sort& sort,
                const ir::LlvmValues& arrays) {
   Sorter(b, operations, kernel, sort, arrays).write();

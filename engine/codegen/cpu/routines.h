@@ -3,7 +3,7 @@
 #include "engine/codegen/cpu/control.h"
 #include "engine/codegen/llvm/operations.h"
 
-// The statements of the kernel IR that stand for whole algorithms.
+// Whole algorithms that the lowering writes out.
 namespace fusescope::cpu {
 
 struct MatMulArguments {
@@ -12,6 +12,15 @@ struct MatMulArguments {
   llvm::Value *rows, *columns, *depth, *earlierDepth;
 };
 void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& arguments);
+
+// Element (r, c) goes from from[r + c * stride] to into[r * pitch + c]. There are at most `lanes` rows.
+struct StripArguments {
+  llvm::Type* element;
+  llvm::Value *from, *into, *rows, *columns;
+  std::int64_t stride, pitch;
+  int lanes;
+};
+void writeTransposedStrip(Builder& b, const StripArguments& strip);
 
 void writeSort(Builder& b, ir::Operations& operations, const ir::Kernel& kernel, const ir::Sort& sort,
                const ir::LlvmValues& arrays);

@@ -1,0 +1,47 @@
+#include "engine/fusion/heuristics/stitch.h"
+#include "engine/passes/simplify/simplify.h"
+#include "engine/pipeline/fusion_passes.h"
+#include "engine/pipeline/fusion_settings.h"
+#include "engine/pipeline/pass_families.h"
+
+namespace fusescope {
+namespace {
+
+absl::Status runStitchFusion(PassContext& context) {
+  ASSIGN_OR_RETURN(const Device device, context.options.device());
+  StitchLimits limits{.budgets = budgetsOf(context.options, device)};
+  limits.instructions = context.options.number("stitch_size_limit", limits.instructions);
+  context.step.details.push_back({"Times estimated for", device.title});
+  return runFusionPass(context, [&](Planner& planner) { stitchFusion(planner, device, limits); });
+}
+
+std::vector<Stage> stitchStages(const Options& /*options*/) {
+  return {{{"expand-updates", "unroll-stencils", "inline-calls", "simplify-tuples", "dce", "reshape-to-bitcast",
+            "stitch-fusion", "cse", "dce"}}};
+}
+
+}  // namespace
+
+void addStitchPasses(Catalogue& catalogue) {
+  catalogue.passes.insert(
+      catalogue.passes.end(),
+      {{"expand-updates",
+        "Turns a scatter or an update that needs a whole pass anyway into a select, which can be fused.",
+        [](PassContext& context) { return expandUpdates(context.edit); }},
+       {"unroll-stencils",
+        "Has a counted loop over a large stencil take several steps in each trip, so that they can be fused.",
+        [](PassContext& context) { return unrollStencilLoops(context.edit); }},
+       {"stitch-fusion",
+        "Joins kernels that can be walked tile by tile together, while that is estimated to save time.",
+        runStitchFusion}});
+  catalogue.heuristics.push_back(
+      {"stitch", "Fusescope's own: fuses through reductions, across siblings and into the tiles of dots.",
+       stitchStages});
+  catalogue.settings.push_back({"stitch_size_limit",
+                                "The most instructions in a kernel that stitch makes by joining two (default 300).",
+                                {},
+                                1,
+                                100'000});
+}
+
+}  // namespace fusescope
