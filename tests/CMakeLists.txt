@@ -28,6 +28,14 @@ foreach(layer hlo system analysis kernel trace fusion passes codegen runtime imp
 endforeach()
 fusescope_test(api fusescope_engine fusescope_test_main)
 
+# The window looks for the programs that it starts beside itself.
+fusescope_test(gui fusescope_gui)
+add_executable(bench_window EXCLUDE_FROM_ALL bench/window/main.cpp)
+target_link_libraries(bench_window PRIVATE fusescope_gui)
+set_target_properties(test_gui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(test_gui fusescope-cli fusescope-layout)
+add_dependencies(bench_window fusescope-layout)
+
 # The example heuristic, built as a user would build it. The target is only there for the linter to find its flags.
 set(example ${PROJECT_SOURCE_DIR}/docs/example-heuristic)
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
