@@ -265,8 +265,9 @@ void markGuesses(Styling& styling, const SchemeInput& input) {
   for (const Provenance::Link& guess : dump->guesses) {
     const InstrId id = input.picture.step < input.state.step ? guess.from : guess.to;
     const int node = input.picture.nodeOf(id);
-    if (node >= 0 && input.picture.nodes[node].id == id)
-      styling.nodes[node].badge += styling.nodes[node].badge.isEmpty() ? "?" : " ?";
+    if (node < 0 || input.picture.nodes[node].id != id) continue;
+    QString& badge = styling.nodes[node].badge;
+    if (!badge.endsWith('?')) badge += badge.isEmpty() ? "?" : " ?";
   }
   styling.legend.push_back({{}, "? matched by a guess"});
 }

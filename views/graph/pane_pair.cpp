@@ -10,6 +10,7 @@ namespace fusescope {
 namespace {
 
 constexpr std::size_t kMostAnchors = 8;
+constexpr double kSmallestPairZoom = 0.45;
 
 double distance(QPointF a, QPointF b) { return QLineF(a, b).length(); }
 
@@ -150,6 +151,13 @@ void PanePair::reveal(int side, const std::vector<int>& nodes, Canvas::Motion mo
   leader_ = side;
   Canvas& canvas = *canvases_[side];
   QRectF area = canvas.picture()->nodes[nodes.front()].rect;
+  const QRectF both = area | canvas.picture()->nodes[nodes.back()].rect;
+  const double fitting = 0.88 * std::min(canvas.width() / both.width(), canvas.height() / both.height());
+  // Both ends of a pair are worth some zooming out, as long as names can be read.
+  if (!onlyOther && fitting < canvas.camera().zoom && fitting >= kSmallestPairZoom) {
+    canvas.setCamera(canvas.settled({both.center(), fitting}), motion);
+    if (linked_) align(side, nodes.front(), motion);
+  }
   const QSizeF room = canvas.visibleArea().size() * 0.9;
   for (const int node : nodes) {
     const QRectF wider = area | canvas.picture()->nodes[node].rect;

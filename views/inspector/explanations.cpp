@@ -177,6 +177,8 @@ void suggestQuestions(Page& page) {
     for (const MissedFusion& missed : all) {
       if (reasons.size() == kMostSuggested || !reasons.insert(missed.finding.verdict.reason).second) continue;
       if (reasons.size() == 1) page.heading("Costliest missed fusions, by reason");
+      if (reasons.size() == 1 && state.snapshots != nullptr)
+        page.note("Where XLA's log is silent, the reason is Fusescope's reading of XLA's rules.");
       const Module& module = state.trace[missed.step].module;
       const QString pair =
           qs(module[missed.producer].name) + (missed.siblings ? " + " : " → ") + qs(module[missed.consumer].name);

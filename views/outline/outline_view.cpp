@@ -66,8 +66,8 @@ OutlineView::OutlineView(Context& context, QWidget* parent)
   tree_->setHeaderHidden(true);
   tree_->header()->setStretchLastSection(false);
   tree_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  tree_->setColumnWidth(1, fontMetrics().horizontalAdvance("000,000") + 8);
-  tree_->setStyleSheet("QTreeView::item { padding: 2px 0; }");
+  tree_->setColumnWidth(1, fontMetrics().horizontalAdvance("000,000") + 14);
+  tree_->setStyleSheet("QTreeView::item { padding: 2px 6px 2px 0; }");
   column()->addWidget(tree_);
   setFocusProxy(tree_);
   const auto pick = [this](const QModelIndex& index) {
