@@ -1,0 +1,206 @@
+#include "views/compare/diff_view.h"
+
+#include <QComboBox>
+#include <QDir>
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QLabel>
+#include <QMimeData>
+#include <QToolBar>
+#include <QVBoxLayout>
+
+#include "views/compare/pair_view.h"
+#include "views/core/format.h"
+
+namespace fusescope {
+namespace {
+
+struct Request {
+  QString title;
+  std::shared_ptr<const Source> source;
+  int module = 0, step = 0;
+};
+
+absl::StatusOr<Pairing::Side> read(const Request& request, const ViewState& state, std::stop_token stop) {
+  Pairing::Side side{request.title, state.trace, request.source == nullptr};
+  if (side.ofOpenModule) {
+    side.trace.steps.resize(request.step + 1);
+    return side;
+  }
+  const bool isDump = !request.source->modules[request.module].snapshots.empty();
+  const LoadedModule loaded = request.source->load(request.module, isDump ? request.step : 0);
+  if (!loaded.module.ok()) return badInput(renderError(loaded.module.status(), loaded.input.name, {}));
+  Options options = state.options;
+  options.overrides.clear();
+  if (isDump || request.step == 0) options = {.target = options.target, .passes = std::vector<std::string>()};
+  ASSIGN_OR_RETURN(side.trace, runPipeline(*loaded.module, options, {.stop = std::move(stop)}));
+  return side;
+}
+
+absl::StatusOr<Pairing> pairingOf(const std::array<Request, 2>& requests, const ViewState& state,
+                                  std::stop_token stop) {
+  Pairing pairing;
+  for (const int side : {0, 1}) {
+    ASSIGN_OR_RETURN(pairing.sides[side], read(requests[side], state, stop));
+  }
+  ASSIGN_OR_RETURN(const Device device, state.options.device());
+  ASSIGN_OR_RETURN(pairing.differences.diff, diffModules(pairing.sides[0].trace.last().module, device,
+                                                         pairing.sides[1].trace.last().module, device, stop));
+  pairing.differences.summary =
+      absl::StrCat(countText(std::ssize(pairing.differences.diff.changes), "change").toStdString(),
+                   ", apart from names and order. Times are estimated for ", device.title, ".");
+  return pairing;
+}
+
+}  // namespace
+
+DiffView::DiffView(Context& context, QWidget* parent)
+    : View(context, parent),
+      entries_{{"The open module"}},
+      pair_(new PairView(context)),
+      openJob_(context),
+      job_(context) {
+  addChooser(0);
+  addChooser(1);
+  column()->addWidget(pair_, 1);
+  setAcceptDrops(true);
+  listSources();
+  job_.onCancelled = [this] { pair_->setMessage("The diff was cancelled."); };
+}
+
+void DiffView::addChooser(int side) {
+  const QString name = side == 0 ? "Left" : "Right";
+  const int letter = fontMetrics().horizontalAdvance('0');
+  Chooser& chooser = choosers_[side];
+  QToolBar* bar = addToolBar();
+  QLabel* label = plainLabel(' ' + name, "faint");
+  label->setFixedWidth(6 * letter);
+  bar->addWidget(label);
+  for (const auto& [box, what] : {std::pair(&chooser.source, "Source"), std::pair(&chooser.step, "Step")}) {
+    bar->addWidget(*box = new QComboBox);
+    (*box)->setObjectName(name.toLower() + what);
+    (*box)->setAccessibleName(name + ' ' + what);
+    (*box)->setFixedWidth(28 * letter);
+    (*box)->setMaxVisibleItems(24);
+  }
+  bar->addWidget(fillingLabel());
+  if (side == 1) bar->addActions(pair_->commands());
+  connect(chooser.step, &QComboBox::activated, this, &DiffView::run);
+  connect(chooser.source, &QComboBox::activated, this, [this, side](int index) {
+    if (index >= entries_.size()) {
+      chooseFile(side, index > entries_.size());
+      listSources();
+      return;
+    }
+    choosers_[side].entry = index;
+    choosers_[side].step->clear();
+    listSteps(side);
+    run();
+  });
+}
+
+void DiffView::chooseFile(int side, bool folder) {
+  auto* dialog = new QFileDialog(this, folder ? "Diff with a Dump Folder" : "Diff with a File");
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setFileMode(folder ? QFileDialog::Directory : QFileDialog::ExistingFile);
+  connect(dialog, &QFileDialog::fileSelected, this, [this, side](const QString& path) { openFile(side, path); });
+  dialog->open();
+}
+
+void DiffView::openFile(int side, const QString& path) {
+  openJob_.start(
+      [path, options = sourceOptions()](std::stop_token stop) {
+        return openSource(path.toStdString(), {options.python, std::move(stop)});
+      },
+      [this, side, path](const absl::StatusOr<std::shared_ptr<const Source>>& source) {
+        source.ok() ? adopt(side, path, *source)
+                    : onFailed("The file to diff with could not be opened.",
+                               qs(renderError(source.status(), path.toStdString(), {})));
+      });
+  openJob_.announce({"Reading " + QFileInfo(path).fileName()});
+}
+
+void DiffView::adopt(int side, const QString& path, const std::shared_ptr<const Source>& source) {
+  const QString name = QFileInfo(QDir::cleanPath(path)).fileName();
+  choosers_[side].entry = static_cast<int>(entries_.size());
+  for (int module = 0; module < source->modules.size(); ++module)
+    entries_.push_back(
+        {source->modules.size() == 1 ? name : name + ": " + qs(source->modules[module].name), source, module});
+  listSources();
+  choosers_[side].step->clear();
+  if (choosers_[1 - side].entry == 0) choosers_[1 - side].step->clear();
+  Q_EMIT context().viewRequested("diff");
+  refresh(kTraceChanged);
+}
+
+void DiffView::listSources() {
+  for (const Chooser& chooser : choosers_) {
+    chooser.source->clear();
+    for (const Entry& entry : entries_) chooser.source->addItem(entry.name);
+    chooser.source->addItems({"Another file…", "A dump folder…"});
+    chooser.source->setCurrentIndex(chooser.entry);
+  }
+}
+
+// It keeps the step if that is still there. Otherwise like meets like: a file as given meets the input.
+void DiffView::listSteps(int side) {
+  const auto snapshotsOf = [&](int each) {
+    const Entry& entry = entries_[choosers_[each].entry];
+    return entry.source ? absl::MakeConstSpan(entry.source->modules[entry.module].snapshots)
+                        : absl::Span<const DumpSnapshot>();
+  };
+  QStringList steps;
+  bool last = true;
+  if (choosers_[side].entry == 0) {
+    for (const auto& step : state().trace.steps) steps << QString::number(steps.size()) + ' ' + qs(step->pass);
+    last = choosers_[1 - side].entry == 0 ? side == 1 : !snapshotsOf(1 - side).empty();
+  } else if (snapshotsOf(side).empty()) {
+    steps = {"as given", "after the passes"};
+    last = false;
+  }
+  for (const DumpSnapshot& snapshot : snapshotsOf(side))
+    steps << QString::number(steps.size()) + ' ' + qs(snapshot.pass);
+  QComboBox* box = choosers_[side].step;
+  const auto kept = static_cast<int>(steps.indexOf(box->currentText()));
+  box->clear();
+  box->addItems(steps);
+  box->setCurrentIndex(kept >= 0 ? kept : last ? box->count() - 1 : 0);
+}
+
+void DiffView::refresh(Changes changes) {
+  if (!(changes & kTraceChanged)) return;
+  for (int side = 0; side < 2 && state().answers != nullptr; ++side) listSteps(side);
+  run();
+}
+
+void DiffView::run() {
+  job_.stop();
+  pair_->setMessage(state().answers == nullptr ? "Modules are compared once the passes have finished." : "Comparing…");
+  if (state().answers == nullptr) return;
+  std::array<Request, 2> requests;
+  for (const int side : {0, 1}) {
+    const Chooser& chooser = choosers_[side];
+    const Entry& entry = entries_[chooser.entry];
+    requests[side] = {entry.name + "  ·  " + chooser.step->currentText(), entry.source, entry.module,
+                      chooser.step->currentIndex()};
+  }
+  job_.start([requests, state = state()](std::stop_token stop) { return pairingOf(requests, state, stop); },
+             [this](absl::StatusOr<Pairing> pairing) {
+               pairing.ok() ? pair_->setPairing(*std::move(pairing))
+                            : pair_->setMessage(qs(pairing.status().message()));
+             });
+  job_.announce({"Comparing two modules"});
+}
+
+void DiffView::dragEnterEvent(QDragEnterEvent* event) {
+  const QUrl url = event->mimeData()->urls().value(0);
+  if (url.isLocalFile() && !url.path().endsWith(".fusescope")) event->acceptProposedAction();
+}
+
+void DiffView::dropEvent(QDropEvent* event) {
+  openFile(event->position().x() < width() / 2.0 ? 0 : 1, event->mimeData()->urls().value(0).toLocalFile());
+  event->setDropAction(Qt::CopyAction);
+  event->accept();
+}
+
+}  // namespace fusescope

@@ -1,0 +1,131 @@
+#include "views/compare/row_set.h"
+
+#include <algorithm>
+
+#include "engine/pipeline/pass_families.h"
+#include "engine/pipeline/search.h"
+#include "views/core/format.h"
+
+namespace fusescope {
+namespace {
+
+Options spelledOut(const Module& input, Options options) {
+  if (!options.heuristic && !options.passes && !input.header.isScheduled) options.heuristic = defaultHeuristic(options);
+  return options;
+}
+
+// A dump may have been read further, and a search that runs against the clock need not end in the same plan twice.
+bool supersedes(const Configuration& given, const Configuration& made) {
+  return given.trace && made.trace && given.trace->steps != made.trace->steps &&
+         (isXlas(given) || given.trace->find(kSearch) >= 0);
+}
+
+}  // namespace
+
+Configuration configurationOf(const ViewState& state) {
+  return {.options = state.options, .trace = std::make_shared<const Trace>(state.trace)};
+}
+
+bool isXlas(const Configuration& configuration) { return configuration.trace && configuration.trace->last().dump; }
+
+bool sameConfiguration(const Module& input, const Configuration& a, const Configuration& b) {
+  return isXlas(a) == isXlas(b) && spelledOut(input, a.options) == spelledOut(input, b.options);
+}
+
+bool isPending(const ComparisonRow& row) { return absl::IsCancelled(row.status); }
+
+RowSet::RowSet(Context& context, Measurer measurer) : context_(context), measurer_(std::move(measurer)), job_(context) {
+  job_.onCancelled = [this] {
+    underWay_.reset();
+    measuring_ = false;
+    onChanged();
+  };
+}
+
+int RowSet::find(const Configuration& configuration) const {
+  const auto found = std::ranges::find_if(rows_, [&](const ComparisonRow& row) {
+    return sameConfiguration(context_.state().trace.input(), row.configuration, configuration);
+  });
+  return found == rows_.end() ? -1 : static_cast<int>(found - rows_.begin());
+}
+
+int RowSet::onScreen() const { return rows_.empty() ? -1 : find(configurationOf(context_.state())); }
+
+void RowSet::setConfigurations(std::vector<Configuration> configurations) {
+  std::vector<ComparisonRow> rows;
+  for (Configuration& configuration : configurations) {
+    const int old = find(configuration);
+    if (old < 0 || isPending(rows_[old]) || supersedes(configuration, rows_[old].configuration)) {
+      rows.push_back({std::move(configuration), absl::CancelledError()});
+    } else {
+      rows.emplace_back(rows_[old]).configuration.label = configuration.label;
+    }
+  }
+  rows_ = std::move(rows);
+  underWay_&& find(*underWay_) >= 0 ? onChanged() : advance();
+}
+
+void RowSet::clear() {
+  rows_.clear();
+  measuring_ = false;
+  advance();
+}
+
+void RowSet::measure() {
+  for (ComparisonRow& row : rows_) row.measurement.reset();
+  measuring_ = true;
+  underWay_ ? onChanged() : advance();
+}
+
+void RowSet::advance() {
+  job_.stop();
+  underWay_.reset();
+  const auto pending = std::ranges::find_if(rows_, isPending);
+  const auto untimed =
+      std::ranges::find_if(rows_, [](const ComparisonRow& row) { return row.status.ok() && !row.measurement; });
+  if (pending != rows_.end()) {
+    make(static_cast<int>(pending - rows_.begin()));
+  } else if (measuring_ && untimed != rows_.end()) {
+    time(static_cast<int>(untimed - rows_.begin()));
+  } else {
+    measuring_ = false;
+  }
+  onChanged();
+}
+
+void RowSet::make(int row) {
+  underWay_ = rows_[row].configuration;
+  job_.start([input = context_.state().trace.steps.front(), configuration = *underWay_](
+                 std::stop_token stop) { return makeRow(input->module, configuration, {.stop = std::move(stop)}); },
+             [this](ComparisonRow made) {
+               if (const int place = find(*underWay_); place >= 0) {
+                 made.configuration.label = rows_[place].configuration.label;
+                 rows_[place] = std::move(made);
+               }
+               advance();
+             });
+  job_.announce({"Compiling " + qs(underWay_->label), row, static_cast<int>(rows_.size())});
+}
+
+void RowSet::time(int row) {
+  underWay_ = rows_[row].configuration;
+  job_.start([measurer = measurer_, input = context_.state().trace.steps.front(),
+              made = rows_[row]](std::stop_token stop) { return measurer(input->module, made, std::move(stop)); },
+             [this](absl::StatusOr<Measurement> measurement) {
+               if (const int place = find(*underWay_); place >= 0) rows_[place].measurement = std::move(measurement);
+               advance();
+             });
+  job_.announce({"Measuring " + qs(underWay_->label), row, static_cast<int>(rows_.size())});
+}
+
+QString RowSet::remarkOn(int row) const {
+  const ComparisonRow& made = rows_[row];
+  if (underWay_ && find(*underWay_) == row) return isPending(made) ? "compiling…" : "measuring…";
+  if (isPending(made)) return underWay_ ? "waiting" : "cancelled";
+  if (!made.status.ok()) return "failed: " + qs(made.status.message());
+  if (!made.measurement) return {};
+  if (!made.measurement->ok()) return "not measured: " + qs(made.measurement->status().message());
+  return countText((*made.measurement)->runs, "run") + " on " + qs((*made.measurement)->backend);
+}
+
+}  // namespace fusescope
