@@ -36,8 +36,8 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
   QCommandLineParser parser;
   parser.setApplicationDescription(
       "Explains, changes and runs XLA programs. 'fusescope-cli opt --help' lists the heuristics, passes and settings.");
-  parser.addPositionalArgument("FILE", "HLO text, a proto, a dump folder or an archive; - is standard input.",
-                               "[FILE]");
+  parser.addPositionalArgument(
+      "FILE", "HLO text, a proto, a dump folder, an archive or a session; - is standard input.", "[FILE]");
   parser.addHelpOption();
   parser.addVersionOption();
   parser.addOptions({
@@ -50,6 +50,7 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
       {"force", "Fuse this edge; may be repeated.", "P:C"},
       {"forbid", "Do not fuse this edge; may be repeated.", "P:C"},
       {"view", "The view or panel to show: graph, text, kernels, shared-memory, buffers, compare, ...", "VIEW"},
+      {"diff", "Show how this file or dump differs from FILE.", "OTHER"},
       {"step", "The pass to show.", "PASS"},
       {"select", "An instruction, or two as A:B to ask why they are or are not fused.", "NAME"},
       {"colour", "What the graph's colours mean, such as bytes or time.", "SCHEME"},
@@ -71,7 +72,8 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
                 .view = parser.value("view"),
                 .colour = parser.value("colour"),
                 .theme = parser.value("theme"),
-                .screenshot = parser.value("screenshot")};
+                .screenshot = parser.value("screenshot"),
+                .diff = parser.value("diff")};
   ASSIGN_OR_RETURN(launch.options, readOptions(parser));
   if (!parser.isSet("from") && launch.options != Options{.target = launch.options.target}) launch.origin.from = "input";
   if (launch.bookmark.selection.size() > 2) return badInput("--select takes one name, or two as A:B");

@@ -12,7 +12,7 @@ struct Launch {
   Origin origin;
   Options options;
   Bookmark bookmark;
-  QString view, colour, theme, screenshot;
+  QString view, colour, theme, screenshot, diff;
   QSize size;
 };
 

@@ -6,6 +6,7 @@
 #include <QToolBar>
 
 #include "app/gui/main_window.h"
+#include "app/gui/what_if.h"
 #include "views/buffers/buffers_view.h"
 #include "views/buffers/storage_colours.h"
 #include "views/core/theme.h"
@@ -128,6 +129,7 @@ void addFeatures(MainWindow& window) {
   addSourceControls(window);
   addRunPanel(window);
   addMissedFusions(window);
+  addWhatIf(window);
 
   addGraphCommands(window);
   addSearch(window);

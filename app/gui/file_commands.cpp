@@ -12,6 +12,7 @@
 #include "app/gui/banner.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "app/gui/recent_files.h"
 #include "app/gui/welcome_page.h"
 #include "views/core/theme.h"
 
@@ -45,11 +46,10 @@ void addRecentFiles(MainWindow& window) {
     menu->setEnabled(!menu->isEmpty());
   };
   fill();
+  QObject::connect(&window.menu(Menu::File), &QMenu::aboutToShow, menu, fill);
   QObject::connect(&window.session(), &Session::opened, menu, [&window, fill] {
     if (!window.session().origin().isFile() || !window.remembers()) return;
-    QStringList files = QStringList(QFileInfo(window.session().origin().name).absoluteFilePath()) + recentFiles();
-    files.removeDuplicates();
-    QSettings().setValue("recentFiles", files.mid(0, kRecentFiles));
+    addRecentFile(window.session().origin().name);
     fill();
   });
 }
@@ -74,6 +74,12 @@ void addReload(MainWindow& window) {
 }
 
 }  // namespace
+
+void addRecentFile(const QString& path) {
+  QStringList files = QStringList(QFileInfo(path).absoluteFilePath()) + recentFiles();
+  files.removeDuplicates();
+  QSettings().setValue("recentFiles", files.mid(0, kRecentFiles));
+}
 
 void openMimeData(MainWindow& window, const QMimeData& data, const QString& name) {
   const QUrl url = data.urls().value(0);

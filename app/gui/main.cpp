@@ -10,6 +10,7 @@
 #include "app/gui/child_layouter.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "app/gui/what_if.h"
 #include "views/graph/graph_view.h"
 #include "views/timeline/timeline.h"
 
@@ -62,6 +63,10 @@ int showWindow(const Launch& launch) {
   if (launch.size.isValid()) window.resize(launch.size);
   QObject::connect(
       &window.session(), &Session::opened, &window, [&] { window.showView(launch.view); }, Qt::SingleShotConnection);
+  if (!launch.diff.isEmpty()) {
+    QObject::connect(
+        &window.session(), &Session::opened, &window, [&] { diffWith(window, launch.diff); }, Qt::SingleShotConnection);
+  }
   window.session().setOptions(launch.options);
   if (!launch.bookmark.pass.isEmpty()) {
     QObject::connect(

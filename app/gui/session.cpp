@@ -173,7 +173,8 @@ void Session::reload() {
 }
 
 void Session::chooseModule(int index) {
-  load({.name = origin_.name, .text = origin_.text, .module = qs(source_->modules[index].name)}, source_, {});
+  const Origin origin{.name = origin_.name, .text = origin_.text, .module = qs(source_->modules[index].name)};
+  if (index == module_ || !takeOver || !takeOver(origin, {})) load(origin, source_, {});
 }
 
 void Session::continueFrom(int snapshot) {
