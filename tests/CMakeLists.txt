@@ -8,6 +8,7 @@ fusescope_precompile(tests HEADERS QTest QtWidgets USES Qt6::Test Qt6::Widgets)
 
 add_subdirectory(bench)
 add_subdirectory(support)
+add_subdirectory(fuzz)
 
 # Builds tests/<name>/*.cpp as the Qt Test binary test_<name>.
 function(fusescope_test name)

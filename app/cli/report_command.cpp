@@ -74,7 +74,7 @@ std::string forPeople(const Json& report) {
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
-  if (showsXla(loaded, arguments.options)) return reportDump(loaded, arguments.json);
+  if (showsXla(loaded, arguments.options) && !arguments.codegen) return reportDump(loaded, arguments.json);
   const Stopwatch passes;
   ASSIGN_OR_RETURN(const Trace trace, runAndWarn(loaded.module, arguments.options));
   const double passSeconds = passes.seconds();

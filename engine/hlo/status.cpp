@@ -47,7 +47,9 @@ std::string quoteWithCaret(absl::string_view line, std::size_t caret) {
 absl::Status errorAt(TextPosition position, absl::string_view message) {
   absl::Status status = absl::InvalidArgumentError(message);
   if (position.line > 0) {
-    status.SetPayload(kPositionPayload, absl::Cord(absl::StrCat(position.line, ":", position.column)));
+    // Cord's constructor from a temporary string has another symbol under Clang than in a library that GCC built.
+    const std::string payload = absl::StrCat(position.line, ":", position.column);
+    status.SetPayload(kPositionPayload, absl::Cord(payload));
   }
   return status;
 }

@@ -1,5 +1,7 @@
 #include "engine/hlo/verifier.h"
 
+#include <absl/strings/match.h>
+
 #include "engine/hlo/limits.h"
 #include "tests/support/modules.h"
 #include "tests/support/suite.h"

@@ -2,6 +2,8 @@
 #include <QProcess>
 #include <QTemporaryDir>
 
+#include <absl/strings/match.h>
+
 #include "engine/hlo/printer.h"
 #include "engine/hlo/verifier.h"
 #include "engine/import/dump/dump_files.h"

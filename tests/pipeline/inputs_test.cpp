@@ -1,3 +1,5 @@
+#include <absl/strings/match.h>
+
 #include "engine/hlo/limits.h"
 #include "engine/hlo/parser.h"
 #include "engine/hlo/printer.h"

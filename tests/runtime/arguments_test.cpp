@@ -4,6 +4,8 @@
 #include <cmath>
 #include <sstream>
 
+#include <absl/strings/match.h>
+
 #include "engine/hlo/parser.h"
 #include "engine/runtime/npy.h"
 #include "tests/support/modules.h"

@@ -93,7 +93,8 @@ class Replay {
     Group& group = groups_[producer];
     const double apart = event.us_unfused() * 1e-6;
     const double fused = event.us_fused() * 1e-6;
-    if (!(std::abs(apart) < 1e9 && std::abs(fused) < 1e9)) return badInput("one of its times is out of range");
+    if (const double size = std::abs(apart) + std::abs(fused); std::isnan(size) || size > 1e9)
+      return badInput("one of its times is out of range");
     group.saving = (group.isQueued ? group.saving : 0) + apart - fused;
     if (!hasTimes) {
       group.verdict = refusal(event.reason());

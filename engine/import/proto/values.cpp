@@ -63,7 +63,8 @@ absl::string_view storedBytes(const schema::Literal& literal, ElementType type) 
   const google::protobuf::UnknownFieldSet& others = literal.unknown_fields();
   for (int i = 0; i < others.field_count(); ++i) {
     const google::protobuf::UnknownField& field = others.field(i);
-    if (field.number() == typeInfo(type).protoNumber && field.type() == field.TYPE_LENGTH_DELIMITED) {
+    if (field.number() == typeInfo(type).protoNumber &&
+        field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
       return field.length_delimited();
     }
   }
@@ -93,7 +94,7 @@ std::string stringText(absl::string_view text) { return absl::StrCat("\"", absl:
 std::string nameText(absl::string_view name) {
   std::string text(name);
   std::ranges::replace_if(text, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
-  return text.empty() || !(absl::ascii_isalpha(text[0]) || text[0] == '_') ? "_" + text : text;
+  return absl::ascii_isalpha(text[0]) || text[0] == '_' ? text : "_" + text;
 }
 
 std::string configText(const std::string& config) {

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Fuzzes one reader for so many seconds, from the project's root. The corpus stays in build-fuzz, so runs add up.
+set -euo pipefail
+
+reader=$1
+seconds=$2
+corpus=build-fuzz/corpus/$reader
+if [[ ! -d $corpus ]]; then
+  mkdir -p "$corpus"
+  case $reader in
+    text)
+      cp tests/fixtures/{recorded,text}/*.hlo tests/fixtures/import/pasted_from_log.txt resources/examples/*.hlo "$corpus"
+      tar -cf "$corpus/two.tar" -C resources/examples donated_cache.hlo shared_producers.hlo -b 1
+      gzip -c resources/examples/donated_cache.hlo >"$corpus/one.gz"
+      ;;
+    proto)
+      cp tests/fixtures/import/*.pb "$corpus"
+      tar -xf tests/fixtures/import/small.tar.xz -C "$corpus" --strip-components 1 --wildcards '*optimizations.hlo.pb'
+      ;;
+    dump)
+      cp tests/fuzz/dump_seed.txt "$corpus"
+      { echo '@@ h100.json' && cat resources/devices/h100.json; } >"$corpus/device"
+      printf "@@ a.npy\n\x93NUMPY\x01\x00\x38\x00{'descr': '|i1', 'fortran_order': True, 'shape': (2, 3)}123456" >"$corpus/array"
+      ;;
+  esac
+fi
+READER=$reader exec build-fuzz/bin/fuzz_readers "$corpus" -max_total_time="$seconds" -max_len=8192 -timeout=25 \
+  -artifact_prefix="build-fuzz/$reader-"
