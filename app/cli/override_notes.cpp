@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/cli/progress.h"
 #include "engine/pipeline/explain.h"
 
 namespace fusescope::cli {
@@ -20,7 +21,7 @@ std::string asTyped(const Override& given) {
 }  // namespace
 
 absl::StatusOr<Trace> runAndWarn(const Module& module, const Options& options) {
-  ASSIGN_OR_RETURN(Trace trace, runPipeline(module, options));
+  ASSIGN_OR_RETURN(Trace trace, runPipeline(module, options, terminalProgress()));
   for (const OverrideOutcome& outcome : Explainer(trace, options).overrideOutcomes()) {
     if (outcome.status != Status::Illegal && outcome.status != Status::OverLimit) continue;
     std::cerr << "fusescope-cli: warning: " << asTyped(outcome.given) << " was refused. " << outcome.text << '\n';

@@ -7,6 +7,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/override_notes.h"
+#include "app/cli/progress.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/execute.h"
 #include "engine/runtime/arguments.h"
@@ -103,7 +104,7 @@ absl::Status run(const RunArguments& arguments, const Loaded& loaded) {
   if (!arguments.options.overrides.empty()) RETURN_IF_ERROR(runAndWarn(loaded.module, arguments.options));
   const Stopwatch compiling;
   ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
-                   compile(loaded.module, arguments.backend, arguments.options));
+                   compile(loaded.module, arguments.backend, arguments.options, terminalProgress()));
   const double compileSeconds = compiling.seconds();
   RETURN_IF_ERROR(setArguments(arguments, loaded.module, *executable));
   ASSIGN_OR_RETURN(const double runSeconds, timeRuns(*executable, arguments.repeat));

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/cli/progress.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/extract.h"
 #include "engine/hlo/printer.h"
@@ -49,7 +50,7 @@ Json describeFault(const Fault& fault, const Trace& trace) {
 
 absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, bool& agrees) {
   RETURN_IF_ERROR(makeInterpreter(loaded.module));  // Refuses what is too large before the inputs are made.
-  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options));
+  ASSIGN_OR_RETURN(const Trace trace, runPipeline(loaded.module, arguments.options, terminalProgress()));
   ASSIGN_OR_RETURN(const std::vector<Literal> values, arguments.inputs.empty()
                                                           ? seededArguments(loaded.module, arguments.seed)
                                                           : readArguments(loaded.module, arguments.inputs));

@@ -131,6 +131,7 @@ void addFeatures(MainWindow& window) {
   addMissedFusions(window);
   addWhatIf(window);
 
+  addExportCommands(window);
   addGraphCommands(window);
   addSearch(window);
   addStatusLine(window);

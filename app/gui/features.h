@@ -13,6 +13,7 @@ void addFeatures(MainWindow& window);
 
 void addFileCommands(MainWindow& window);
 void addSourceControls(MainWindow& window);
+void addExportCommands(MainWindow& window);
 void addPipelineControls(MainWindow& window);
 void addRunPanel(MainWindow& window);
 void addStatusLine(MainWindow& window);

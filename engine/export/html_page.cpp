@@ -35,7 +35,7 @@ th { position: sticky; top: 0; background: Canvas; }
 th, td { padding: 5px 10px; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 td.c { font-family: monospace; overflow-wrap: anywhere; min-width: 11em; }
-td[style] { background: linear-gradient(90deg, var(--bar) var(--share), transparent var(--share)); min-width: 7em; }
+td[style] { background: linear-gradient(90deg, var(--bar) var(--share), transparent 0) content-box; min-width: 7em; }
 summary { cursor: pointer; margin: 6px 0; }
 @media print { .pane { max-height: none; } .pane svg { max-width: 100%; height: auto; } nav { display: none; } }
 </style>

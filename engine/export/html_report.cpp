@@ -219,7 +219,7 @@ absl::StatusOr<std::string> htmlReport(const Trace& trace, const Options& option
     ASSIGN_OR_RETURN(*whole, withBuffers(trace, options, progress));
   }
   const ComparisonRow run =
-      makeRow(trace.input(), {trace.last().dump ? "XLA" : "this report", options, whole}, progress);
+      makeRow(trace.input(), {trace.last().dump ? "XLA" : "shown here", options, whole}, progress);
   RETURN_IF_ERROR(run.status);
   if (rows.empty()) {
     ASSIGN_OR_RETURN(rows, compare(trace.input(), alternativesTo(run, trace.input()), {.progress = progress}));

@@ -38,6 +38,7 @@ class Table::Model : public QAbstractTableModel {
   QVariant data(const QModelIndex& index, int role) const override {
     const Column& column = columns_[index.column()];
     if (role == Qt::DisplayRole) return column.text(sourceRow(index));
+    if (role == Qt::UserRole && column.number) return column.number(sourceRow(index));
     if (role == Qt::ToolTipRole) return plainToolTip(column.text(sourceRow(index)));
     return role == Qt::TextAlignmentRole ? alignmentOf(column) : QVariant();
   }
