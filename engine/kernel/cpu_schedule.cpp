@@ -15,6 +15,7 @@ namespace {
 using Kind = CpuStep::Kind;
 
 constexpr std::int64_t kWidestHalo = 32;
+constexpr std::int64_t kNarrowestScatter = 64;
 // Moving an element to or from memory, in operations.
 constexpr double kMoveCost = 6;
 constexpr std::int64_t kFewestElementsToBlock = 16384;
@@ -338,19 +339,24 @@ class Scheduler {
   void splitIntoTasks() {
     const Dims dims = stage_.split.dims;
     Dims counts(dims.size(), 1);
+    Dims units = counts;
     Dims order;
     for (const CpuAxis& axis : stage_.axes) {
-      counts[axis.dimension] = stage_.tiled || axis.dropped ? (axis.extent + axis.tile - 1) / axis.tile : axis.extent;
+      std::int64_t& unit = units[axis.dimension];
+      if (stage_.tiled || axis.dropped) unit = axis.tile;
+      // Each task of a scatter goes through all the windows, so it should take more than a sliver of each.
+      if (stage_.steps.front().kind == Kind::Scatter && axis.dimension + 1 == std::ssize(dims) && dims.size() > 1)
+        unit = kNarrowestScatter;
+      counts[axis.dimension] = (axis.extent + unit - 1) / unit;
       if (counts[axis.dimension] > 1) order.push_back(axis.dimension);
     }
     const std::int64_t cap = std::min(schedule_.cores, mostTasks(graph_, stage_));
-    TaskSplit& split = stage_.split = splitDimensions(counts, order, stage_.operations, cap, !stage_.tiled);
+    TaskSplit& split = stage_.split = splitDimensions(counts, order, stage_.operations, cap,
+                                                      !order.empty() && units[order.back()] == 1 && !stage_.tiled);
     if (cap < schedule_.cores && split.limit == TaskSplit::Limit::Cores) split.limit = TaskSplit::Limit::Shape;
     split.dims = dims;
     split.cap = schedule_.cores;
-    for (DimensionCut& cut : split.cuts) {
-      if (stage_.tiled) cut.length *= std::ranges::find(stage_.axes, cut.dimension, &CpuAxis::dimension)->tile;
-    }
+    for (DimensionCut& cut : split.cuts) cut.length *= units[cut.dimension];
     const CpuStep& leader = stage_.steps.front();
     if (leader.kind == Kind::Accumulate) split.space = TaskSplit::Space::ReductionInput;
     if (leader.kind == Kind::Scatter || (leader.kind == Kind::Write && !startsOf(leader).empty()))
@@ -449,15 +455,27 @@ class Scheduler {
       const auto bytes = static_cast<double>(shape.byteSize());
       work.transfers.push_back({std::min(bytes, elements * byteWidth(shape.type)), bytes, written});
     };
-    for (std::size_t i = 0; i < states_.size(); ++i) {
-      const Node& node = graph_[static_cast<NodeId>(i)];
-      const NodeCost& cost = schedule_.costs[i];
-      if (!states_[i].readHere && !states_[i].joined) continue;
-      if (node.instruction == nullptr || states_[i].pending) transfer(*node.shape, cost.evaluations, false);
-      if (states_[i].joined && isMatrixProduct(graph_, node)) {
-        work.products += cost.evaluations * static_cast<double>(termsOf(graph_, node));
-      } else if (!states_[i].pending) {
-        work.operations += cost.evaluations * (cost.own + (cost.held ? 2 : 0));
+    // A node that other stages compute too has only a part of its evaluations in this one.
+    std::vector<double> wanted(graph_.size());
+    for (const CpuStep& step : stage_.steps)
+      wanted[indexOf(graph_.sibling(step.node, 0))] += static_cast<double>(graph_[step.node].shape->elementCount());
+    for (const NodeId id : backwards()) {
+      const Node& node = graph_[id];
+      const NodeCost& cost = schedule_.costs[indexOf(id)];
+      const State& state = states_[indexOf(id)];
+      const double evaluations = std::min(cost.evaluations, wanted[indexOf(id)]);
+      if (evaluations == 0) continue;
+      if (node.instruction == nullptr || state.pending) transfer(*node.shape, evaluations, false);
+      if (state.pending) continue;
+      const auto terms = static_cast<double>(termsOf(graph_, node));
+      if (isMatrixProduct(graph_, node)) {
+        work.products += evaluations * terms;
+      } else {
+        work.operations += evaluations * (cost.own + (cost.held ? 2 : 0));
+      }
+      for (const NodeId operand : node.operands) {
+        wanted[indexOf(graph_.sibling(operand, 0))] +=
+            std::max(evaluations * terms, cost.held ? static_cast<double>(graph_[operand].shape->elementCount()) : 0);
       }
     }
     for (const CpuStep& step : stage_.steps) {

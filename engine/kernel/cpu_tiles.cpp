@@ -236,8 +236,10 @@ class Tiler {
     for (const std::size_t a : std::views::reverse(live_)) {
       double elements = 1;
       for (const Walk& walk : walks_) elements = std::max(elements, elementsInTile(*walk.shape, walk.digits));
-      const double length = std::floor(target / elements * static_cast<double>(stage_.axes[a].tile));
-      if (2 * elements > target) return;
+      const double factor = std::min(target / elements,
+                                     tileCount() / std::clamp(stage_.operations / kCostPerTask, 1.0, 2 * kEnoughTiles));
+      if (factor < 2) return;
+      const double length = std::floor(factor * static_cast<double>(stage_.axes[a].tile));
       raise(a, length, length >= kShortestRun ? kLanes : 1);
     }
   }
@@ -246,7 +248,7 @@ class Tiler {
   bool readsStrips(const Walk& walk) const {
     constexpr double kMostRows = 512;
     if (!products_.empty() || walk.shape->elementCount() < 16 * static_cast<std::int64_t>(kTileElements)) return false;
-    double run = static_cast<double>(walk.shape->elementCount());
+    auto run = static_cast<double>(walk.shape->elementCount());
     for (const std::size_t a : live_) {
       if (share(walk.digits, a) < 1)
         run = std::min(run, static_cast<double>(layoutStride(*walk.shape, walk.digits[a]) * stage_.axes[a].tile));

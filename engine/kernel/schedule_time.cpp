@@ -1,7 +1,7 @@
 #include "engine/kernel/schedule_time.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 namespace fusescope {
 namespace {
@@ -38,7 +38,8 @@ double bandwidth(const CpuSpec& cpu, double cores, double arrayBytes) {
 }
 
 KernelTime timeOn(const ir::CpuStage& stage, const CpuSpec& cpu) {
-  const auto tasks = static_cast<double>(stage.split.taskCount());
+  // Whole tiles may give a few tasks less than were asked for, which should not decide between two plans.
+  const auto tasks = static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(stage.split.taskCount())));
   const double cores = std::min(tasks, static_cast<double>(cpu.cores));
   const double peak = cores * cpu.clockGhz * kGiga * static_cast<double>(cpu.flopsPerCycle);
   KernelTime time{

@@ -297,8 +297,8 @@ class StageBuilder::Product {
       return pass;
     });
     if (!staged) return block;
-    const std::vector<Axis> axes = {axisOver(0, allRows.count, rows_.most),
-                                    axisOver(1, countOf(columns_), columns_.most)};
+    std::vector<Axis> axes = {axisOver(0, allRows.count, rows_.most), axisOver(1, countOf(columns_), columns_.most)};
+    if (kernel_.stride(address, row) == 1) std::ranges::reverse(axes);
     append(block, builder_.nest(axes, around_, [&](IndexSpan at, Variable innermost) {
       const Value value = kernel_.loadIn(innermost, result.buffer, shifted(result, at[0], at[1]).offset);
       return Block{{Store{{builder_.writeOf(id_, resultIndex(at[0], at[1]), value)}}}};
