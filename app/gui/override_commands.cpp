@@ -155,9 +155,10 @@ class OverrideBar : public QWidget {
     const QString rule = qs(reasonInfo(proposal.forcing.verdict.reason).title);
     note_->setText(overridden ? (given->force ? "You have forced this edge." : "You have forbidden this edge.")
                    : illegal  ? "It cannot be forced: " + rule + '.'
-                   : proposal.obstacle() == VerdictClass::OverLimit ? "Forcing it needs a higher limit: " + rule + '.'
-                   : proposal.fused                                 ? "What if they were apart?"
-                                                                    : "What if they were in one kernel?");
+                   : proposal.obstacle() == VerdictClass::OverLimit
+                       ? "Forcing it may need a higher limit: " + rule + '.'
+                   : proposal.fused ? "What if they were apart?"
+                                    : "What if they were in one kernel?");
     note_->setToolTip(illegal ? plainToolTip(qs(proposal.forcing.text)) : QString());
     buttons_[0]->setEnabled(overridden ? !given->force : !proposal.fused && !illegal);
     buttons_[1]->setEnabled(!overridden || given->force);

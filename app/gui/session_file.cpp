@@ -126,7 +126,7 @@ class Decoder {
       const QJsonObject device = field(object, "device", QJsonValue::Object).toObject();
       return keepDevice(text(device, "name"), text(device, "text"));
     }
-    const std::string name = object.contains("target") ? text(object, "target").toStdString() : Options().target;
+    std::string name = object.contains("target") ? text(object, "target").toStdString() : Options().target;
     if (findBuiltInDevice(name) != nullptr) return name;
     return badInput("its target '", name, "' is not a built-in device, and a session may not name a file");
   }

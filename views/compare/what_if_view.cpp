@@ -104,7 +104,7 @@ WhatIfView::WhatIfView(Context& context, QWidget* parent)
   cards->setSpacing(0);
   for (const char* key : kFigures) {
     QLabel* card = cards_.emplace_back(fillingLabel("pane"));
-    card->setObjectName(key);
+    card->setObjectName(QString(key) + "_change");
     card->setTextFormat(Qt::RichText);
     cards->addWidget(card, 1);
   }

@@ -2,6 +2,8 @@
 
 #include <QApplication>
 #include <QElapsedTimer>
+#include <QLabel>
+#include <QPushButton>
 #include <QTimer>
 #include <QWheelEvent>
 #include <algorithm>
@@ -13,6 +15,7 @@
 #include "app/gui/child_layouter.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "engine/pipeline/explain.h"
 #include "views/graph/graph_view.h"
 
 namespace fusescope {
@@ -66,6 +69,7 @@ class Bench {
       if (session.state().trace[step].fusion != nullptr) session.setStep(step);
     }
     for (const double zoom : {1.0, 0.4, 0.1}) report(absl::StrFormat("frame at zoom %.1f", zoom), summary(pan(zoom)));
+    report("override to figures", summary(forbidEdges()));
     report("longest stall", absl::StrCat(stall_, " ms"));
   }
 
@@ -97,6 +101,38 @@ class Bench {
       waitFor([&] { return window_.session().state().isOpen() && window_.graph().isUpToDate(); });
       window_.graph().repaint();
     });
+  }
+
+  // Forbids fused edges from all over the module, one after another.
+  std::vector<double> forbidEdges() {
+    constexpr std::size_t kEdges = 7;
+    Session& session = window_.session();
+    const Trace trace = session.state().trace;
+    const Explainer explainer(trace, session.options());
+    std::vector<std::pair<int, const Decision*>> fused;
+    for (int step = 1; step < trace.size(); ++step) {
+      if (trace[step].fusion == nullptr) continue;
+      for (const Decision& decision : trace[step].fusion->decisions) {
+        if (decision.fused()) fused.emplace_back(step - 1, &decision);
+      }
+    }
+    window_.showView("what-if");
+    QLabel& figure = *window_.findChild<QLabel*>("kernels_change");
+    std::vector<double> times;
+    for (std::size_t place = 0; place < fused.size(); place += fused.size() / kEdges + 1) {
+      const auto [step, decision] = fused[place];
+      session.select({decision->producer, decision->consumer, step});
+      rest();
+      const Override edge{explainer.inputName(decision->producer, step), explainer.inputName(decision->consumer, step)};
+      if (edge.producer.empty() || edge.consumer.empty() || edge.producer == edge.consumer) continue;
+      figure.clear();
+      times.push_back(millisecondsOf([&] {
+        Q_EMIT window_.findChild<QPushButton*>("forbidButton")->clicked();
+        waitFor([&] { return !figure.text().isEmpty(); });
+      }));
+    }
+    rest();
+    return times;
   }
 
   std::vector<double> pan(double zoom) {
