@@ -108,9 +108,8 @@ class ChartPainter {
     const bool everything = chart_.scope == BufferChart::Scope::Everything;
     if (everything) fillCurve(chart_.report().liveBytes, theme_.tint(theme_.faint, 0.25));
     fillCurve(chart_.report().liveTempBytes, theme_.tint(theme_.faint, 0.6));
-    if (!everything) paintLevel(plan_.tempBytes, "allocated", Qt::DotLine, false);
-    paintLevel(plan_.tempLowerBoundBytes, everything ? "temporaries (dark), lower bound" : "lower bound", Qt::DashLine,
-               true);
+    if (!everything) paintLevel(plan_.tempBytes, "allocated", Qt::DotLine, true);
+    paintLevel(plan_.tempLowerBoundBytes, "lower bound", Qt::DashLine, false);
 
     const QRectF& box = frame_.curve;
     const double x = frame_.xOf(chart_.peak + 0.5);

@@ -18,6 +18,7 @@ class CopiesPage : public PlanPage {
  public:
   explicit CopiesPage(Context& context)
       : PlanPage(context), table_(new Table), detail_(plainLabel({}, "pane")), job_(context) {
+    table_->setObjectName("copies");
     table_->setAccessibleName("Copies");
     detail_->setWordWrap(true);
     column()->addWidget(table_, 1);
@@ -108,6 +109,7 @@ BuffersView::BuffersView(Context& context)
   pages_->addTab(new LifetimesPage(context), "Lifetimes");
   pages_->addTab(new CopiesPage(context), "Copies");
   pages_->addTab(new InterferencePage(context), "Interference");
+  pages_->setObjectName("bufferPages");
   source_->setContentsMargins(0, 0, 10, 7);
   pages_->setCornerWidget(source_);
   absence_->setAlignment(Qt::AlignCenter);

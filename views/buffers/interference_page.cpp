@@ -38,6 +38,7 @@ InterferencePage::InterferencePage(Context& context)
   QToolBar* bar = addToolBar();
   size_->setAccessibleName("The size of the sets to draw");
   size_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  turn_->setObjectName("colouringTurn");
   turn_->setAccessibleName("How many sets are coloured");
   turn_->setPageStep(1);
   bar->addWidget(size_);
@@ -52,7 +53,9 @@ InterferencePage::InterferencePage(Context& context)
   halves->setSizes({7000, 3000});
   column()->addWidget(halves, 1);
   column()->addWidget(legend_);
+  canvas_->setObjectName("interference");
   canvas_->setAccessibleName("Interference graph");
+  table_->setObjectName("conflicts");
   table_->setAccessibleName("Pairs of sets that cannot merge");
   table_->setPlaceholder("No two sets of one size conflict.");
 

@@ -23,6 +23,11 @@ using Block = MemoryReport::Block;
 constexpr int kBoxesAroundCursor = 200;
 constexpr std::size_t kCausesAtOnce = 48;
 
+QString nameOf(const Module& module, const Block& block) {
+  const Instruction& value = valueOf(module, block);
+  return qs(value.shape.isTuple() ? absl::StrCat(value.name, "{", block.leaf, "}") : value.name);
+}
+
 QString shapeOf(const Module& module, const Block& block) {
   return shapeText(*leavesOf(module[block.instruction].shape)[block.leaf].shape);
 }
@@ -59,12 +64,14 @@ LifetimesPage::LifetimesPage(Context& context)
   pictures->addWidget(chart_);
   pictures->addWidget(graph_);
   pictures->setSizes({6400, 3600});
+  chart_->setObjectName("bufferChart");
   graph_->setAccessibleName("The graph around the cursor, coloured by storage");
 
   auto* footer = new QHBoxLayout;
   footer->setContentsMargins(8, 5, 8, 5);
   footer->addWidget(detail_, 1);
   footer->addWidget(refusal_, 0, Qt::AlignTop);
+  refusal_->setObjectName("showRefusal");
   detail_->setWordWrap(true);
   detail_->setMinimumWidth(1);
   detail_->setTextInteractionFlags(Qt::TextSelectableByMouse);
@@ -76,6 +83,7 @@ LifetimesPage::LifetimesPage(Context& context)
   rows->addWidget(moment_);
   rows->addWidget(table_, 1);
   rows->addLayout(footer);
+  table_->setObjectName("liveBuffers");
   table_->setAccessibleName("Buffers live at the cursor");
   table_->setPlaceholder("Nothing is live here.");
 
@@ -156,7 +164,9 @@ void LifetimesPage::showPlan() {
 void LifetimesPage::restyle() {
   const BufferChart* chart = chart_->chart();
   if (chart == nullptr) return;
-  legend_->setEntries(chart->colours.legend(*state().theme));
+  std::vector<LegendEntry> legend = chart->colours.legend(*state().theme);
+  legend.push_back({{}, "dark curve: temporaries"});
+  legend_->setEntries(std::move(legend));
   if (picture_) graph_->setStyling(styleByStorage(*picture_, *planned()->buffers, chart->colours, *state().theme));
 }
 
@@ -197,7 +207,7 @@ void LifetimesPage::listLiveBlocks() {
   const auto cell = [&](auto of) { return [=](int row) { return of(*step, step->memory->blocks[(*live)[row]]); }; };
   table_->setRows(
       static_cast<int>(live_.size()),
-      {{"Buffer", cell([](const Step& at, const Block& block) { return qs(valueOf(at.module, block).name); })},
+      {{"Buffer", cell([](const Step& at, const Block& block) { return nameOf(at.module, block); })},
        {"Bytes", cell([](const Step&, const Block& block) { return countText(block.slice.size); }),
         cell([](const Step&, const Block& block) { return static_cast<double>(block.slice.size); }), 13},
        {"Shape", cell([](const Step& at, const Block& block) { return shapeOf(at.module, block); })},

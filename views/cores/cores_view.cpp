@@ -74,12 +74,14 @@ CoresView::CoresView(Context& context)
   cores_->setRange(static_cast<int>(setting.minimum), static_cast<int>(setting.maximum));
   cores_->setKeyboardTracking(false);
   cores_->setToolTip(qs(setting.summary));
+  cores_->setObjectName("coreCount");
   cores_->setAccessibleName("Cores");
   QToolBar* bar = addToolBar();
   bar->addWidget(plainLabel("Cores"));
   bar->addWidget(cores_);
   bar->addWidget(summary_);
   summary_->setIndent(8);
+  table_->setObjectName("cuts");
   table_->setAccessibleName("Kernels and their tasks");
   auto* halves = new QSplitter(Qt::Vertical);
   halves->addWidget(chart_);

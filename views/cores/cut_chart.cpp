@@ -16,12 +16,11 @@ constexpr double kMargin = 12;
 constexpr std::int64_t kMostPieces = 4096;
 
 QString describeArray(const TaskSplit& split) {
-  constexpr std::array kSpaces = {"The result", "The reduction's input", "The update", "Batches, rows and columns"};
-  QStringList cuts;
-  for (const DimensionCut& cut : split.cuts) cuts << QString("dimension %1 in %2").arg(cut.dimension).arg(cut.count);
-  return QString("%1 [%2]: %3")
-      .arg(kSpaces[static_cast<int>(split.space)], qs(absl::StrJoin(split.dims, ",")),
-           cuts.empty() ? "whole" : cuts.join(", "));
+  constexpr std::array kSpaces = {"Result", "Reduction's input", "Update"};
+  Dims counts(split.dims.size(), 1);
+  for (const DimensionCut& cut : split.cuts) counts[cut.dimension] = cut.count;
+  return qs(absl::StrCat(kSpaces[static_cast<int>(split.space)], " [", absl::StrJoin(split.dims, ","), "], ",
+                         split.cuts.empty() ? "whole" : "cut " + absl::StrJoin(counts, " × ")));
 }
 
 class CutPainter {
