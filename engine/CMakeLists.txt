@@ -1,3 +1,17 @@
+# The files of resources/<folder> become rows of {name, text} in <include>, for the layer's sources.
+function(fusescope_embed layer folder include)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/${folder}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(rows "")
+  foreach(path IN LISTS files)
+    cmake_path(GET path FILENAME name)
+    file(READ ${path} text)
+    string(APPEND rows "{\"${name}\", R\"file(${text})file\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT embedded/${include} CONTENT "@rows@" @ONLY)
+  target_include_directories(fusescope_${layer} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
+
 # Each layer depends only on those before it.
 foreach(layer hlo system analysis kernel trace fusion passes codegen runtime import diagram pipeline export api)
   add_subdirectory(${layer})

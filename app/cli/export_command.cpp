@@ -7,6 +7,7 @@
 #include "app/cli/snapshots.h"
 #include "engine/export/graph_sheet.h"
 #include "engine/export/html_report.h"
+#include "engine/export/kernel_export.h"
 #include "engine/hlo/printer.h"
 #include "engine/pipeline/overrides.h"
 
@@ -18,6 +19,7 @@ constexpr int kMostBoxes = 50'000;
 struct ExportArguments {
   InputFile file;
   std::string graph, hlo, html, step = "last", computation, select;
+  std::string kernels, kernel, processor;
   std::int64_t radius = 2;
   bool unfold = false;
   Options options;
@@ -43,18 +45,33 @@ absl::Status exportGraph(const ExportArguments& arguments, const Trace& trace) {
   return writeOutput(svg, arguments.graph);
 }
 
+absl::Status exportCode(const ExportArguments& arguments, const Trace& trace) {
+  KernelExportRequest request{.processor = arguments.processor};
+  if (!arguments.kernel.empty()) {
+    const Module& module = trace.last().module;
+    ASSIGN_OR_RETURN(const InstrId named, findNamed(module, arguments.kernel));
+    request.only = FusionOwners(module).outermost(module, named);
+  }
+  ASSIGN_OR_RETURN(const KernelExport exported, exportKernels(trace, arguments.options, request));
+  for (const std::string& note : exported.notes) std::cerr << "fusescope-cli: note: " << note << '\n';
+  return writeFiles(arguments.kernels, exported.files);
+}
+
 absl::Status exportAll(const ExportArguments& arguments, const Loaded& loaded) {
   ASSIGN_OR_RETURN(const Trace trace, traceUpTo(loaded, arguments.options, arguments.step));
   if (!arguments.graph.empty()) RETURN_IF_ERROR(exportGraph(arguments, trace));
   if (!arguments.hlo.empty()) RETURN_IF_ERROR(writeOutput(printModule(trace.last().module), arguments.hlo));
+  if (!arguments.kernels.empty()) RETURN_IF_ERROR(exportCode(arguments, trace));
   if (arguments.html.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string page, htmlReport(trace, arguments.options));
   return writeOutput(page, arguments.html);
 }
 
 const char* misuseOf(const ExportArguments& arguments) {
-  if (arguments.graph.empty() && arguments.hlo.empty() && arguments.html.empty())
-    return "say what to export: --graph, --hlo or --html";
+  if (arguments.graph.empty() && arguments.hlo.empty() && arguments.html.empty() && arguments.kernels.empty())
+    return "say what to export: --graph, --hlo, --kernels or --html";
+  if (arguments.kernels.empty() && (!arguments.kernel.empty() || !arguments.processor.empty()))
+    return "--kernel and --processor go with --kernels DIR";
   if (!arguments.graph.empty() && arguments.graphFormat() != ".svg" && arguments.graphFormat() != ".dot")
     return "the name after --graph must end in .svg or .dot; the window also exports PNG and PDF";
   return nullptr;
@@ -70,10 +87,17 @@ Command exportCommand() {
       .examples =
           "  fusescope-cli export model.hlo --graph kernels.svg --unfold\n"
           "  fusescope-cli export model.hlo --graph near.dot --step input --select exp.1 --radius 3\n"
+          "  fusescope-cli export model.hlo --kernels out --processor x86-64-v3\n"
           "  fusescope-cli export model.hlo --target h100 --html report.html",
       .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--graph", &arguments->graph, "A picture to write: OUT.svg or OUT.dot"},
                     {"--hlo", &arguments->hlo, "A file for the snapshot, as HLO that XLA parses"},
+                    {"--kernels", &arguments->kernels,
+                     "A folder for the kernels' code, and a C program that runs them"},
+                    {"--kernel", &arguments->kernel,
+                     "With --kernels: only this one, or the one that holds this instruction"},
+                    {"--processor", &arguments->processor,
+                     "With --kernels: a CPU such as x86-64-v3; the default is this machine's"},
                     {"--html", &arguments->html, "A file for a report that needs no network"},
                     {"--step", &arguments->step, absl::StrCat("The snapshot to export (default last): ", kStepHelp)},
                     {"--computation", &arguments->computation, "The computation to draw; the default is the entry"},

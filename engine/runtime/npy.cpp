@@ -124,11 +124,12 @@ absl::StatusOr<Literal> readNpy(std::istream& in, const Shape& shape) {
       .reshaped(shape);
 }
 
+std::string npyType(ElementType type) { return (byteWidth(type) == 1 ? "|" : "<") + storedType(type); }
+
 void writeNpy(std::ostream& out, const Literal& array) {
   const Shape& shape = array.shape();
-  std::string dict = absl::StrCat("{'descr': '", byteWidth(shape.type) == 1 ? "|" : "<", storedType(shape.type),
-                                  "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape.dims, ", "),
-                                  shape.rank() == 1 ? "," : "", "), }");
+  std::string dict = absl::StrCat("{'descr': '", npyType(shape.type), "', 'fortran_order': False, 'shape': (",
+                                  absl::StrJoin(shape.dims, ", "), shape.rank() == 1 ? "," : "", "), }");
   // The data starts at a multiple of 64 bytes.
   const std::size_t prefix = kMagic.size() + 4;
   dict.append(63 - (prefix + dict.size()) % 64, ' ').push_back('\n');

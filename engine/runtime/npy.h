@@ -12,6 +12,9 @@ namespace fusescope {
 // dimensions.
 absl::StatusOr<Literal> readNpy(std::istream& in, const Shape& shape);
 
+// As a header has it, such as "<f4".
+std::string npyType(ElementType type);
+
 void writeNpy(std::ostream& out, const Literal& array);
 
 }  // namespace fusescope

@@ -104,7 +104,7 @@ absl::StatusOr<AssembledLaunch> readPtxasLog(absl::string_view log, const std::s
 
 absl::StatusOr<std::vector<AssembledLaunch>> assemble(const Toolkit& toolkit, const std::string& ptx,
                                                       const std::string& architecture,
-                                                      const std::vector<std::string>& entries) {
+                                                      const std::vector<std::string>& entries, std::string* cubin) {
   TemporaryFile input;
   TemporaryFile output;
   TemporaryFile messages;
@@ -125,6 +125,11 @@ absl::StatusOr<std::vector<AssembledLaunch>> assemble(const Toolkit& toolkit, co
   }
   if (status != 0)
     return absl::InternalError(absl::StrCat(toolkit.ptxas, " failed: ", absl::StripAsciiWhitespace(log), failure));
+  if (cubin != nullptr) {
+    const auto assembled = llvm::MemoryBuffer::getFile(output.path());
+    if (!assembled) return absl::InternalError(absl::StrCat(toolkit.ptxas, " left no cubin"));
+    *cubin = (*assembled)->getBuffer().str();
+  }
   std::vector<AssembledLaunch> launches;
   for (const std::string& entry : entries) {
     ASSIGN_OR_RETURN(launches.emplace_back(), readPtxasLog(log, entry));

@@ -26,7 +26,8 @@ std::string installAdvice(const Toolkit& toolkit);
 // architecture.
 absl::StatusOr<std::vector<AssembledLaunch>> assemble(const Toolkit& toolkit, const std::string& ptx,
                                                       const std::string& architecture,
-                                                      const std::vector<std::string>& entries);
+                                                      const std::vector<std::string>& entries,
+                                                      std::string* cubin = nullptr);
 
 // From the output of `ptxas -v`.
 absl::StatusOr<AssembledLaunch> readPtxasLog(absl::string_view log, const std::string& entry);
