@@ -52,3 +52,9 @@ set_tests_properties(example-heuristic PROPERTIES
   FIXTURES_REQUIRED installed PASS_REGULAR_EXPRESSION "single-users: [1-9] kernels")
 fusescope_test(memory fusescope_pipeline fusescope_test_main)
 add_dependencies(test_cli fusescope-cli)
+
+# For ./dev sanitize. It compiles the pool again, so that nothing else needs ThreadSanitizer.
+add_executable(pool_races EXCLUDE_FROM_ALL races/pool_races.cpp ${PROJECT_SOURCE_DIR}/engine/runtime/thread_pool.cpp)
+target_include_directories(pool_races PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(pool_races PRIVATE -O1 -g -fsanitize=thread)
+target_link_libraries(pool_races PRIVATE absl::function_ref Threads::Threads -fsanitize=thread)

@@ -124,7 +124,7 @@ class TestCopyInsertion : public QObject {
       QVERIFY2(said.size() == copies.size(), qPrintable(said.join('\n')));
       for (int i = 0; i < said.size(); ++i) QVERIFY2(said[i].contains(copies[i]), qPrintable(said.join('\n')));
       QCOMPARE(countOpcode(step.module, Opcode::Copy), copies.size());
-      QCOMPARE(faultInPlan(trace, unfused(assigner), seededArguments(module, 1)), "");
+      QCOMPARE(faultInPlan(trace, seededArguments(module, 1)), "");
     }
   }
 

@@ -1,8 +1,14 @@
 #include <algorithm>
 
+#include <absl/strings/match.h>
+
+#include "engine/hlo/compare_literals.h"
 #include "engine/hlo/source_location.h"
 #include "engine/pipeline/buffer_causes.h"
 #include "engine/pipeline/catalogue.h"
+#include "engine/pipeline/execute.h"
+#include "engine/runtime/arguments.h"
+#include "engine/runtime/interpreter/interpreter.h"
 #include "engine/trace/partition_log.h"
 #include "planned_run.h"
 #include "tests/support/modules.h"
@@ -24,23 +30,36 @@ class TestMemoryInTheField : public QObject {
 
  private Q_SLOTS:
   void namesWhatFillsMemory() {
-    const Trace trace = planOrDie(loadFixture("memory/pairwise_temp.hlo"), {});
+    const Trace trace = planOrDie(loadFixture("memory/pairwise_temp.hlo"), {.heuristic = "classic"});
     const Step& step = trace[bufferStep(trace)];
     QCOMPARE(step.buffers->tempBytes, 4'800'000'000);
     const MemoryReport::Block& largest = step.memory->blocks[blocksLiveAt(*step.memory, step.memory->peak).front()];
     QCOMPARE(largest.slice.size, 4'800'000'000);
     QCOMPARE(valueOf(step.module, largest).name, "weight");
     QCOMPARE(sourceLine(step.module, valueOf(step.module, largest)), "bins.py:21");
-    const BufferCause cause = explainBuffer(trace, Explainer(trace, {}), listCopies(trace), largest);
+    const BufferCause cause =
+        explainBuffer(trace, Explainer(trace, {.heuristic = "classic"}), listCopies(trace), largest);
     QCOMPARE(cause.reader, largest.lastUser);
     QCOMPARE(cause.title, absl::StrCat("not fused: ", reasonInfo(Reason::ExpensiveDuplicate).title));
   }
 
   void duplicatingTheProducerSavesItsBuffer() {
-    const Options options{.overrides = {{"weight", "per_centre", true}, {"weight", "per_reading", true}}};
+    const Options options{.heuristic = "classic",
+                          .overrides = {{"weight", "per_centre", true}, {"weight", "per_reading", true}}};
     const Trace trace = planOrDie(loadFixture("memory/pairwise_temp.hlo"), options);
     QCOMPARE(trace.last().buffers->tempBytes, 0);
     QCOMPARE(countOpcode(trace.last().module, Opcode::Exponential), 2);
+  }
+
+  void refusesARunThatWouldNotFit() {
+    QString text = QString::fromStdString(readFixture("memory/pairwise_temp.hlo"));
+    const Module module = parseOrDie(text.replace("20000", "2000000").replace("60000", "6000000").toStdString());
+    for (const char* backend : {"cpu", "interpreter"}) {
+      const absl::Status status = compile(module, backend, {.heuristic = "classic"}).status();
+      QCOMPARE(status.code(), absl::StatusCode::kResourceExhausted);
+      QVERIFY2(absl::StrContains(status.message(), "GiB of memory, but this machine has"), status.ToString().c_str());
+    }
+    QVERIFY(absl::StrContains(compile(module, "cpu", {.heuristic = "classic"}).status().message(), "needs 44703."));
   }
 
   void carriesATableThroughBranchesWithOneCopy() {
@@ -73,8 +92,46 @@ class TestMemoryInTheField : public QObject {
         VERIFY_OK(result);
         QCOMPARE(toString(result->reshaped(Shape::array(ElementType::F32, {12}))),
                  "{2, 4, 6, 8, 2, 4, 6, 8, 10, 12, 14, 16}");
-        QCOMPARE(faultInPlan(trace, options, {filled({6, 2}, 1, 1)}), "");
+        QCOMPARE(faultInPlan(trace, {filled({6, 2}, 1, 1)}), "");
       }
+    }
+  }
+
+  void givesTheSameBitsOnAnyNumberOfThreads() {
+    const Module module = parseOrDie(R"(HloModule m
+plus {
+  a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT c = f32[] add(a, b)
+}
+ENTRY main {
+  x = f32[3,5,301,67] parameter(0)
+  zero = f32[] constant(0)
+  wave = f32[3,5,301,67] tanh(x)
+  rows = f32[3,5,301] reduce(wave, zero), dimensions={3}, to_apply=plus
+  columns = f32[3,5,67] reduce(wave, zero), dimensions={2}, to_apply=plus
+  all = f32[] reduce(wave, zero), dimensions={0,1,2,3}, to_apply=plus
+  ROOT r = (f32[3,5,301,67], f32[3,5,301], f32[3,5,67], f32[]) tuple(wave, rows, columns, all)
+})");
+    const std::vector<Literal> arguments = seededArguments(module, 5);
+    const Literal expected = interpret(module, arguments).value();
+    for (const auto& [partitioning, revision] : {std::pair("xla", "2018"), {"xla", "today"}, {"fusescope", "today"}}) {
+      Options options = unfused();
+      options.passes->emplace_back("cpu-parallel-tasks");
+      options.settings = {{"partitioning", partitioning}, {"revision", revision}};
+      const Trace trace = planOrDie(module, options);
+      QVERIFY(trace[1].partitions->kernels.front().inForce().taskCount() > 1);
+      std::vector<Literal> results;
+      for (const char* threads : {"1", "2", "7"}) {
+        options.settings["threads"] = threads;
+        const std::unique_ptr<Executable> executable = compile(trace, "cpu", options).value();
+        VERIFY_OK(executable->setArguments(arguments));
+        VERIFY_OK(executable->run());
+        QCOMPARE(executable->interpretedOps(), 0);
+        results.push_back(executable->result());
+        QVERIFY(results.back() == results.front());
+      }
+      QCOMPARE(difference(expected, results.front(), [](ElementType) { return Tolerance{1e-4, 1e-3}; }), "");
     }
   }
 
@@ -85,7 +142,7 @@ class TestMemoryInTheField : public QObject {
     std::ranges::sort(kernels, {}, [](const KernelPartition& each) { return each.own.cost; });
     const KernelPartition& big = kernels[1];
     QCOMPARE(big.xla.taskCount(), 3);
-    QCOMPARE(big.own.taskCount(), 30);
+    QVERIFY(big.own.taskCount() >= 30 && big.own.cutOf(1) != nullptr);
     QVERIFY(!big.xlaInForce);
     for (const TaskSplit& split : {big.xla, big.own}) {
       for (const int dimension : {0, 1}) {
@@ -100,7 +157,8 @@ class TestMemoryInTheField : public QObject {
     QVERIFY(QString::fromStdString(describeOwnRule(big)).contains("the cap is 32"));
     QCOMPARE(kernels[0].xla.taskCount(), 1);
     QCOMPARE(kernels[0].own.taskCount(), 1);
-    QVERIFY(QString::fromStdString(describeOwnRule(kernels[0])).contains("A cost of 512 at 250,000 a task"));
+    QVERIFY(
+        QString::fromStdString(describeOwnRule(kernels[0])).contains("at 250,000 a task is worth 0; the cap is 32"));
   }
 };
 

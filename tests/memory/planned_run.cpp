@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/pipeline/execute.h"
 #include "engine/runtime/interpreter/interpreter.h"
+#include "engine/runtime/jit/cpu_executable.h"
 #include "engine/trace/memory_report.h"
 #include "tests/support/random_module.h"
 
@@ -79,12 +79,14 @@ absl::StatusOr<Literal> runPoisoned(PlannedExecutable& executable, const MemoryR
   return executable.result();
 }
 
-std::string faultInPlan(const Trace& trace, const Options& options, absl::Span<const Literal> arguments) {
-  (void)options;
+std::string faultInPlan(const Trace& trace, absl::Span<const Literal> arguments, bool generateCode) {
   const absl::StatusOr<Literal> expected = interpret(trace.input(), arguments);
   if (!expected.ok()) return expected.status().ToString();
-  ArenaInterpreter arena(trace.last());
-  const absl::StatusOr<Literal> actual = runPoisoned(arena, *trace.last().memory, arguments);
+  const Step& planned = trace.last();
+  absl::StatusOr<std::unique_ptr<PlannedExecutable>> executable = std::make_unique<ArenaInterpreter>(planned);
+  if (generateCode) executable = makeCpuExecutable(planned.module, planned.buffers, {.threads = 1});
+  if (!executable.ok()) return executable.status().ToString();
+  const absl::StatusOr<Literal> actual = runPoisoned(**executable, *planned.memory, arguments);
   return actual.ok() ? difference(*expected, *actual, randomModuleTolerance) : actual.status().ToString();
 }
 

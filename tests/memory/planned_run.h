@@ -32,7 +32,8 @@ class ArenaInterpreter : public PlannedExecutable {
 absl::StatusOr<Literal> runPoisoned(PlannedExecutable& executable, const MemoryReport& report,
                                     absl::Span<const Literal> arguments);
 
-// What differs between the interpreter's result for the input and poisoned runs of the plan, or nothing.
-std::string faultInPlan(const Trace& trace, const Options& options, absl::Span<const Literal> arguments);
+// What differs between the interpreter's result for the input and a poisoned run of the plan, or nothing. Only
+// generated code can read what it is overwriting; without it, a run takes far less time.
+std::string faultInPlan(const Trace& trace, absl::Span<const Literal> arguments, bool generateCode = true);
 
 }  // namespace fusescope::testing

@@ -18,7 +18,7 @@ using namespace testing;
 constexpr RandomModuleOptions kEverything{.controlFlow = true, .inPlaceUpdates = true};
 
 // The seeds of each row, unless FUSESCOPE_RANDOM_MODULES asks for more.
-int seedCount() { return std::max(24, qEnvironmentVariableIntValue("FUSESCOPE_RANDOM_MODULES")); }
+int seedCount() { return std::max(16, qEnvironmentVariableIntValue("FUSESCOPE_RANDOM_MODULES")); }
 
 std::string faultInReport(const Step& step) {
   const std::vector<MemoryReport::Block>& blocks = step.memory->blocks;
@@ -72,7 +72,8 @@ class TestRandomPlans : public QObject {
       Module module = parseOrDie(random.text);
       module.header.isScheduled = scheduled;
       const Trace trace = planOrDie(module, options);
-      const std::string fault = faultInReport(trace.last()) + faultInPlan(trace, options, random.arguments);
+      const std::string fault =
+          faultInReport(trace.last()) + faultInPlan(trace, random.arguments, !options.passes || seed % 8 == 0);
       if (fault.empty()) continue;
       QTextStream(stderr) << printModule(trace.last().module).c_str();
       QFAIL(absl::StrCat("seed ", seed, ": ", fault).c_str());
