@@ -73,7 +73,7 @@ class ReductionLaunch {
         smCount_(gpu.smCount),
         outputBits_(bitWidth(loopShape(module[work.hero].shape).type)),
         isComplex_(isComplex(module.operand(module[work.hero], 0).shape.type)),
- isVariadic_(module[work.hero].shape.isTuple()) {
+        isVariadic_(module[work.hero].shape.isTuple()) {
     for (std::int64_t& size : geometry_.sizes) size = std::max<std::int64_t>(size, 1);
     for (const KernelWork::Read& read : work.reads) {
       const Shape& shape = module[read.value].shape;

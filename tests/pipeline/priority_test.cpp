@@ -150,7 +150,7 @@ void TestPriority::keepsValues() {
     const std::string problem =
         difference(interpret(trace->input(), arguments).value(), interpret(trace->last().module, arguments).value(),
                    testing::randomModuleTolerance);
-    QVERIFY2(problem.empty(), (problem + "\n" + text).c_str());
+    QVERIFY2(problem.empty(), absl::StrCat(problem, "\n", text).c_str());
   }
   QVERIFY(fusions > 100);
 }

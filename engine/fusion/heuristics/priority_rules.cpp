@@ -143,7 +143,7 @@ Verdict PriorityRules::checkUpdate(GroupId producer, GroupId consumer) const {
   const InstrId value = valueOf(graph_, producer);
   if (array == InstrId::None || (array != value && !graph_.reads(producer, array))) return {};
   const Module& module = graph_.module();
-  const Verdict refusal{Reason::UpdateStaysInPlace, array};
+  Verdict refusal{Reason::UpdateStaysInPlace, array};
   const Instruction* mover = nullptr;
   for (const KernelBody::Member& member : graph_[producer].members) {
     if (!movesElements(module, module[member.id])) continue;
@@ -154,7 +154,8 @@ Verdict PriorityRules::checkUpdate(GroupId producer, GroupId consumer) const {
     const bool slices = mover->opcode == Opcode::Slice || mover->opcode == Opcode::DynamicSlice;
     if (!slices || mover->shape != module.operand(graph_.rootOf(consumer), 1).shape) return refusal;
   }
-  return movesElementsOf(module, graph_[consumer], value) ? refusal : Verdict{};
+  if (movesElementsOf(module, graph_[consumer], value)) return refusal;
+  return {};
 }
 
 Verdict PriorityRules::compareTimes(GroupId producer, absl::Span<const GroupId> users) {

@@ -67,9 +67,9 @@ class OperationGraph::Reader {
  private:
   OperationId& operationOf(InstrId id) { return contents_.operationOf[indexOf(id)]; }
 
-  std::int32_t labelFor(std::string text) {
+  std::int32_t labelFor(const std::string& text) {
     const auto next = static_cast<std::int32_t>(graph_.labels_.size());
-    return graph_.labels_.try_emplace(std::move(text), next).first->second;
+    return graph_.labels_.try_emplace(text, next).first->second;
   }
 
   std::int32_t labelOf(const Instruction& instruction) {
@@ -86,7 +86,7 @@ class OperationGraph::Reader {
         text.append("\n").append(reinterpret_cast<const char*>(leaf->bytes().data()), leaf->bytes().size());
       }
     }
-    return label = labelFor(std::move(text));
+    return label = labelFor(text);
   }
 
   OperationId intern(const Instruction& instruction) {
@@ -133,7 +133,7 @@ class OperationGraph::Reader {
     const bool tupled = module_[body.root].opcode == Opcode::Tuple;
     std::string text;
     appendAttributes(text, module_, fusion);
-    KernelOperations kernel{.id = fusion.id, .label = labelFor(std::move(text))};
+    KernelOperations kernel{.id = fusion.id, .label = labelFor(text)};
     for (const InstrId id : body.instructions) {
       const Instruction& member = module_[id];
       if (member.opcode == Opcode::Parameter) {
