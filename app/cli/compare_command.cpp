@@ -8,10 +8,10 @@
 #include <absl/strings/str_split.h>
 
 #include "app/cli/change_output.h"
+#include "app/cli/override_notes.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/execute.h"
-#include "engine/pipeline/explain.h"
 #include "engine/pipeline/pass_families.h"
 #include "engine/pipeline/row_differences.h"
 
@@ -254,20 +254,11 @@ absl::Status print(const CompareArguments& arguments, const Module& input, const
   std::string overrides;
   for (const ComparisonRow& row : rows) {
     described.push_back(describeRow(row, input));
-    Json& outcomes = described.back()["overrides"] = Json::array();
-    if (!row.status.ok() || row.configuration.options.overrides.empty()) continue;
-    for (const OverrideOutcome& outcome :
-         Explainer(*row.configuration.trace, row.configuration.options).overrideOutcomes()) {
-      outcomes.push_back({{"producer", outcome.given.producer},
-                          {"consumer", outcome.given.consumer},
-                          {"force", outcome.given.force},
-                          {"applied", outcome.status == OverrideOutcome::Status::Applied},
-                          {"text", outcome.text},
-                          {"in_xla", outcome.inXla}});
-      absl::StrAppend(&overrides, "\nRow ", described.size(), outcome.given.force ? ", --force " : ", --forbid ",
-                      outcome.given.producer, ":", outcome.given.consumer, ": ", outcome.text, " ", outcome.inXla,
-                      "\n");
-    }
+    const Configuration& configuration = row.configuration;
+    const bool overridden = row.status.ok() && !configuration.options.overrides.empty();
+    const Json outcomes = overridden ? describeOverrides(*configuration.trace, configuration.options) : Json::array();
+    described.back()["overrides"] = outcomes;
+    if (overridden) absl::StrAppend(&overrides, "\nRow ", described.size(), ":", overridesForPeople(outcomes));
   }
   if (!arguments.json)
     return writeOutput(tableOf(rows) + overrides + (differences ? differencesText(*differences, pair) : ""));
@@ -277,9 +268,21 @@ absl::Status print(const CompareArguments& arguments, const Module& input, const
   return writeOutput(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-absl::Status compareRows(const CompareArguments& arguments, const Loaded& loaded,
-                         std::vector<Configuration> configurations) {
-  if (loaded.module.header.isScheduled && !arguments.namesRows() && !arguments.isWhatIf()) {
+// Only the verdicts need the snapshots in between.
+absl::StatusOr<Configuration> resultOfXla(const Loaded& loaded, bool withVerdicts) {
+  std::vector<int> ends = {0};
+  if (const int last = static_cast<int>(loaded.entry().snapshots.size()) - 1; last > 0) ends.push_back(last);
+  ASSIGN_OR_RETURN(Trace trace, withVerdicts ? readDumpTrace(loaded) : loaded.source->loadTrace(loaded.index, {ends}));
+  return Configuration{"xla", {.target = loaded.entry().target}, std::make_shared<const Trace>(std::move(trace))};
+}
+
+absl::Status compareRows(CompareArguments arguments, const Loaded& loaded) {
+  arguments.options = withDumpTarget(loaded, arguments.options);
+  ASSIGN_OR_RETURN(std::vector<Configuration> configurations, configurationsOf(arguments));
+  if (loaded.isWholeDump) {
+    ASSIGN_OR_RETURN(Configuration theirs, resultOfXla(loaded, !arguments.differences.empty()));
+    configurations.insert(configurations.begin(), std::move(theirs));
+  } else if (loaded.module.header.isScheduled && !arguments.namesRows() && !arguments.isWhatIf()) {
     configurations.insert(configurations.begin(), {"as given", {.target = arguments.options.target}});
   }
   ASSIGN_OR_RETURN(const std::vector<std::size_t> pair, chosenPair(arguments, configurations));
@@ -298,8 +301,7 @@ ExitStatus compareFile(const CompareArguments& arguments) {
     std::cerr << "fusescope-cli: error: " << configurations.status().message() << '\n';
     return kMisuse;
   }
-  return withModule(arguments.file,
-                    [&](const Loaded& loaded) { return compareRows(arguments, loaded, *configurations); });
+  return withModule(arguments.file, [&](const Loaded& loaded) { return compareRows(arguments, loaded); });
 }
 
 }  // namespace

@@ -30,8 +30,14 @@ Json describeSide(const Change::Side& side, const Module& module) {
           {"estimated_seconds", side.seconds}};
 }
 
-// A file is taken as it is unless the options ask for passes.
+// A file is taken as it is, and a dump as XLA left it, unless the options ask for passes.
 absl::Status readSnapshot(const Loaded& loaded, const Options& options, const std::string& step, Module& snapshot) {
+  if (step.empty() && showsXla(loaded, options)) {
+    const int last = static_cast<int>(loaded.entry().snapshots.size()) - 1;
+    ASSIGN_OR_RETURN(const Trace final, loaded.source->loadTrace(loaded.index, {.snapshots = {last}}));
+    snapshot = final.last().module;
+    return absl::OkStatus();
+  }
   const char* byDefault = options.heuristic || options.passes ? "last" : "input";
   ASSIGN_OR_RETURN(const Trace trace, traceUpTo(loaded, options, step.empty() ? byDefault : step));
   snapshot = trace.last().module;
@@ -55,9 +61,10 @@ absl::Status printDiff(const DiffArguments& arguments, const Module& before, con
                                   device.title, ", each loop body once.\n"));
 }
 
-ExitStatus diff(const DiffArguments& arguments) {
+ExitStatus diff(DiffArguments arguments) {
   Module before;
   const ExitStatus read = withModule(arguments.oldFile, [&](const Loaded& loaded) {
+    arguments.options = withDumpTarget(loaded, arguments.options);
     return readSnapshot(loaded, arguments.options, arguments.oldStep, before);
   });
   if (read != kDone) return read;

@@ -160,7 +160,7 @@ absl::StatusOr<Measurement> measure(const Configuration& configuration, const Me
   Measurement measurement{.backend = settings.backend};
   if (measurement.backend.empty()) measurement.backend = options.targetsGpu() ? "cuda" : "cpu";
   FUSESCOPE_CHECK(configuration.trace != nullptr);
-  ASSIGN_OR_RETURN(const Trace trace, withBuffers(*configuration.trace, options, {.stop = stop}));
+  const Trace& trace = *configuration.trace;
 
   const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,

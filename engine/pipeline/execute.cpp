@@ -64,7 +64,12 @@ Compiled compile(const Module& module, absl::string_view backend, const Options&
 Compiled compile(const Trace& trace, absl::string_view backend, const Options& options, const Progress& progress) {
   ASSIGN_OR_RETURN(const Backend* found, findBackend(backend));
   RETURN_IF_ERROR(checkRunnable(trace.last().module));
-  return found->compile(trace, found->targeted(options), progress);
+  const Options targeted = found->targeted(options);
+  // A dump's buffer plan is XLA's, and only for showing.
+  const auto input = std::make_shared<const Step>(Step{.pass = "input", .module = trace.last().module});
+  ASSIGN_OR_RETURN(const Trace assigned,
+                   withBuffers(trace.last().dump ? Trace{targeted.target, {input}} : trace, targeted, progress));
+  return found->compile(assigned, targeted, progress);
 }
 
 absl::StatusOr<double> timeRun(Executable& executable) {

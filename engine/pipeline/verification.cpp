@@ -131,9 +131,8 @@ class FaultFinder {
   absl::StatusOr<Literal> resultOf(const Trace& trace, absl::Span<const Literal> arguments) const {
     if (settings_.stop.stop_requested()) return absl::CancelledError("cancelled");
     if (backend_ == kInterpreter) return interpret(trace.last().module, arguments, settings_.stop);
-    const Progress progress{.stop = settings_.stop};
-    ASSIGN_OR_RETURN(const Trace assigned, withBuffers(trace, options_, progress));
-    ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable, compile(assigned, backend_, options_, progress));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
+                     compile(trace, backend_, options_, {.stop = settings_.stop}));
     RETURN_IF_ERROR(executable->setArguments(arguments));
     RETURN_IF_ERROR(executable->run());
     return executable->result();

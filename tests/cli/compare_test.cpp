@@ -31,6 +31,7 @@ class TestCompareCommands : public QObject {
   void measuresEachHeuristic();
   void combinesRows();
   void showsAnOverride();
+  void setsADumpBesideOurRuns();
   void refuses_data();
   void refuses();
   void diffsFilesAndSnapshots();
@@ -63,8 +64,18 @@ void TestCompareCommands::combinesRows() {
 void TestCompareCommands::showsAnOverride() {
   const QJsonObject report = jsonOf({"compare", softmax(), "--forbid", "sub.7:exp.1"});
   QCOMPARE(report["rows"][1]["kernels"].toInt(), report["rows"][0]["kernels"].toInt() + 1);
-  QVERIFY(report["rows"][1]["overrides"][0]["applied"].toBool());
+  QVERIFY(report["rows"][1]["overrides"][0]["status"] == "applied");
   QCOMPARE(report["differences"]["decisions"][0]["new"]["reason"].toString(), "forbidden");
+}
+
+void TestCompareCommands::setsADumpBesideOurRuns() {
+  const std::string dump = testing::fixturePath("import/gpu_h100.tar.xz");
+  const QJsonValue rows = jsonOf({"compare", dump, "--heuristics", "priority"}).value("rows");
+  QCOMPARE(fieldOfEach(rows, "from_xla"), (QStringList{"true", "false"}));
+  QCOMPARE(fieldOfEach(rows, "target"), (QStringList{"h100", "h100"}));
+  QCOMPARE(rows[0]["temp_bytes"], jsonOf({"report", dump}).value("temp_bytes"));
+  QCOMPARE(jsonOf({"diff", dump, dump}).value("changes"), QJsonArray());
+  QVERIFY(!jsonOf({"diff", dump, dump, "--old-step", "input"}).value("changes").toArray().isEmpty());
 }
 
 void TestCompareCommands::refuses_data() {
