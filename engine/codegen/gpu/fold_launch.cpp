@@ -427,7 +427,7 @@ class FoldLaunch {
     for (const auto& [member, accumulator] : folds) {
       sums.push_back(accumulator.acrossLanes(accumulator.value(), std::min(layout_.team, kWarp)));
       if (warps <= 1) continue;
-      slots.push_back(addShared(*member, layout_.threads() / kWarp, "results of the warps"));
+      slots.push_back(addShared(*member, layout_.threads() / kWarp, "row reduction"));
       storeAll(slots.back(), warp, sums.back(), b_.code.inRange(lane, {0, 0}));
     }
     if (!slots.empty()) b_.barrier();

@@ -46,11 +46,12 @@ LaunchBuilder::LaunchBuilder(const Work& work, std::int64_t threads)
   for (const auto& [node, place] : work.stored) elements.setStored(node, {bufferOf(place.buffer), place.shape});
 }
 
+Index LaunchBuilder::named(Index index) {
+  if (indices[index].kind == IndexExpr::Kind::Variable || indices.constantValue(index)) return index;
+  return code.toIndex(code.fromIndex(index, ElementType::S32), indices[index].range);
+}
+
 std::pair<Index, Index> LaunchBuilder::splitThread(std::int64_t width) {
-  const auto named = [&](Index index) {
-    const bool plain = index == thread() || indices.constantValue(index);
-    return plain ? index : code.toIndex(code.fromIndex(index, ElementType::S32), indices[index].range);
-  };
   const Index quotient = named(indices.floorDiv(thread(), width));
   return {quotient, named(indices.mod(thread(), width))};
 }

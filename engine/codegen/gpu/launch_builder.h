@@ -29,7 +29,9 @@ class LaunchBuilder {
   std::int64_t threads() const { return launch_.threads; }
   std::int64_t sharedRoom() const { return sharedLimit_ - launch_.sharedBytes; }
   Index thread() { return indices.of(launch_.thread); }
-  // The thread's number divided by `width`, and the remainder, as variables that simplify better than those would.
+  // A 32-bit index as a variable, which keeps its range inside a sum where a remainder would not.
+  Index named(Index index);
+  // The thread's number divided by `width`, and the remainder.
   std::pair<Index, Index> splitThread(std::int64_t width);
   Bounded bounded(Index position, std::int64_t count);
   // The index of the element at that position in the array's memory.

@@ -38,6 +38,7 @@ class TiledTranspose {
     }
     block_ = b_.indices.addVariable({0, product(tiles_) - 1});
     corner_ = b_.indices.delinearize(b_.indices.of(block_), tiles_);
+    for (Index& part : corner_) part = b_.named(part);
   }
 
   // False, with nothing written, if no tile would help.

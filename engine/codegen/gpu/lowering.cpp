@@ -170,12 +170,26 @@ class Lowering {
   }
 
   void declareBuffers() {
+    for (const ir::Stage& stage : code_.stages) {
+      ir::forEachStatement(stage.body, [&](const ir::Statement& statement) {
+        if (const auto* store = std::get_if<ir::Store>(&statement.is)) {
+          for (const ir::Write& write : store->writes) written_.insert(write.buffer);
+        }
+      });
+    }
     for (llvm::Argument& argument : function_.args()) {
       const auto slot = static_cast<std::size_t>(launch_.arguments[argument.getArgNo()]);
       const BufferKind kind = code_.buffers[slot].kind;
       const char* role = kind == BufferKind::Operand ? "operand" : kind == BufferKind::Result ? "result" : "array";
       argument.setName(absl::StrCat(role, "_", slot));
       argument.addAttr(llvm::Attribute::getWithAlignment(b_.getContext(), llvm::Align(kAlignment)));
+      const bool overlaid =
+          kind == BufferKind::Operand && absl::c_linear_search(kernel_.overlaidOperands, code_.buffers[slot].operand);
+      if (!overlaid && !written_.contains(static_cast<BufferId>(slot))) {
+        // Its loads may then use the read-only cache, and move ahead of stores.
+        argument.addAttr(llvm::Attribute::NoAlias);
+        argument.addAttr(llvm::Attribute::ReadOnly);
+      }
       bases_[slot] = &argument;
     }
     for (std::size_t slot = 0; slot < code_.buffers.size(); ++slot) {
@@ -190,13 +204,6 @@ class Lowering {
                                    nullptr, llvm::GlobalValue::NotThreadLocal, kSharedSpace);
       array->setAlignment(llvm::Align(kAlignment));
       bases_[slot] = array;
-    }
-    for (const ir::Stage& stage : code_.stages) {
-      ir::forEachStatement(stage.body, [&](const ir::Statement& statement) {
-        if (const auto* store = std::get_if<ir::Store>(&statement.is)) {
-          for (const ir::Write& write : store->writes) written_.insert(write.buffer);
-        }
-      });
     }
   }
 
@@ -368,10 +375,6 @@ class Lowering {
     llvm::Type* element = ops_.memoryType(array.type);
     llvm::LoadInst* loaded = b_.CreateAlignedLoad(
         run.size() == 1 ? element : llvm::FixedVectorType::get(element, run.size()), access.pointer, access.alignment);
-    if (readOnly &&
-        (array.kind != BufferKind::Operand || !absl::c_linear_search(kernel_.overlaidOperands, array.operand))) {
-      loaded->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
-    }
     for (std::size_t i = 0; i < run.size(); ++i) {
       valueAt(run[i]) = ops_.fromMemory(run.size() == 1 ? loaded : b_.CreateExtractElement(loaded, i), array.type);
       if (run[i] != value) loads_->early.insert(run[i]);

@@ -72,8 +72,8 @@ Toolkit findToolkit(const std::vector<std::string>& folders) {
 Toolkit findToolkit() {
   if (const std::string chosen = environment("FUSESCOPE_CUDA"); !chosen.empty()) return findToolkit({chosen});
   const std::string data = environment("XDG_DATA_HOME");
-  const std::filesystem::path onPath =
-      llvm::sys::findProgramByName("ptxas") ? *llvm::sys::findProgramByName("ptxas") : "";
+  const llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName("ptxas");
+  const std::filesystem::path onPath = found ? *found : "";
   return findToolkit({environment("CUDA_HOME"), environment("CUDA_PATH"),
                       (data.empty() ? environment("HOME") + "/.local/share" : data) + "/fusescope/cuda",
                       onPath.parent_path().parent_path().string(), FUSESCOPE_CUDA_AT_BUILD, "/usr/local/cuda",

@@ -100,7 +100,6 @@ class HostRewriter {
         slot, call("simulated_access", b_.getPtrTy(),
                    {b_.getInt32(static_cast<int>(gpu::bufferOf(*array))), b_.CreatePtrToInt(pointer, b_.getInt64Ty()),
                     b_.getInt32(bytes), b_.getInt32(writes)}));
-    access.setMetadata(llvm::LLVMContext::MD_invariant_load, nullptr);
   }
 
   llvm::Module& module_;
