@@ -43,8 +43,8 @@ void addKernel(Json& row, const GpuKernelReport& kernel, const GpuSpec& gpu) {
   }
 }
 
-absl::Status addGpuCodegen(const Module& module, const Options& options, const GpuSpec& gpu, Json& report) {
-  ASSIGN_OR_RETURN(const GpuReport code, reportGpuKernels(module, options, GpuDetail::Assembled));
+absl::Status addGpuCodegen(const Step& step, const Options& options, const GpuSpec& gpu, Json& report) {
+  ASSIGN_OR_RETURN(const GpuReport code, reportGpuKernels(step, options, GpuDetail::Assembled));
   for (std::size_t i = 0; i < code.kernels.size(); ++i) addKernel(report["kernels"][i], code.kernels[i], gpu);
   report["ptxas_note"] = code.note.empty() ? Json() : Json(code.note);
   return absl::OkStatus();
@@ -95,7 +95,7 @@ std::string countOrDash(const Json& value) { return value.is_null() ? "-" : form
 absl::Status addCodegen(const Step& step, const Options& options, Json& report) {
   ASSIGN_OR_RETURN(const Device device, options.device());
   const Stopwatch generating;
-  RETURN_IF_ERROR(device.isGpu() ? addGpuCodegen(step.module, options, device.gpu(), report)
+  RETURN_IF_ERROR(device.isGpu() ? addGpuCodegen(step, options, device.gpu(), report)
                                  : addCpuCodegen(step.module, options, report));
   report["seconds"]["codegen"] = generating.seconds();
   return absl::OkStatus();

@@ -12,9 +12,11 @@
 #include "views/core/theme.h"
 #include "views/cores/cores_view.h"
 #include "views/graph/graph_view.h"
+#include "views/kernels/kernel_colours.h"
 #include "views/kernels/kernels_view.h"
 #include "views/missed/missed_view.h"
 #include "views/search/search_view.h"
+#include "views/shared_memory/shared_memory_view.h"
 #include "views/text/text_view.h"
 #include "views/timeline/timeline.h"
 
@@ -119,6 +121,9 @@ void addFeatures(MainWindow& window) {
   Session& session = window.session();
   window.addView("text", "Text", new TextView(session));
   window.addView("kernels", "Kernels", new KernelsView(session));
+  window.addView("shared-memory", "Shared memory", new SharedMemoryView(session));
+  window.graph().addColourScheme(sharedMemoryScheme());
+  window.graph().addColourScheme(measuredTimeScheme(MeasuredTimes::of(session)));
   window.addView("buffers", "Buffers", new BuffersView(session));
   window.addView("cores", "Cores", new CoresView(session));
   window.graph().addColourScheme(storageScheme());

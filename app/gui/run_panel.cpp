@@ -21,6 +21,7 @@
 #include "views/core/table.h"
 #include "views/core/theme.h"
 #include "views/core/view.h"
+#include "views/kernels/kernel_facts.h"
 
 namespace fusescope {
 namespace {
@@ -44,6 +45,16 @@ absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& 
   if (child.exitCode != 0 || !report.contains("run_seconds"))
     return absl::UnknownError(withoutPosition(qs(child.errors)));
   return report;
+}
+
+MeasuredTimes::Seconds kernelSecondsOf(const QJsonObject& report) {
+  MeasuredTimes::Seconds seconds;
+  for (const QJsonValue& kernel : report["kernels"].toArray()) {
+    if (kernel["calls"].toDouble() == 0) continue;
+    seconds[{kernel["computation"].toString().toStdString(), kernel["name"].toString().toStdString()}] =
+        kernel["seconds"].toDouble() / kernel["calls"].toDouble();
+  }
+  return seconds;
 }
 
 class RunPanel : public View {
@@ -99,14 +110,21 @@ class RunPanel : public View {
   void run() {
     const bool seeded = inputs_->currentIndex() == 0;
     const QStringList pipeline = argumentsFor(session_.options());
-    const QStringList arguments =
+    QStringList arguments =
         pipeline + QStringList{"--backend=" + backend_->currentText(), "--repeat=" + QString::number(repeats_->value()),
                                seeded ? "--seed=" + QString::number(seed_->value())
                                       : "--inputs=" + inputs_->currentData().toString()};
+    // Times belong to the kernels on show only if the back end ran those very kernels.
+    const bool timesShownKernels = state().answers != nullptr && state().trace.last().dump == nullptr &&
+                                   backend_->currentText() == (state().options.targetsGpu() ? "cuda" : "cpu");
+    if (timesShownKernels) arguments << "--profile";
     say("Compiling and running…");
     job_.start([module = state().trace.input(),
                 arguments](std::stop_token stop) { return runInChild(module, arguments, stop); },
-               [this, pipeline, repeats = repeats_->value()](const absl::StatusOr<QJsonObject>& report) {
+               [this, pipeline, repeats = repeats_->value(),
+                step = state().trace.steps.back()](const absl::StatusOr<QJsonObject>& report) {
+                 if (report.ok() && report->contains("kernels"))
+                   MeasuredTimes::of(session_).set(step, kernelSecondsOf(*report));
                  report.ok() ? present(*report, repeats, pipeline)
                              : say("It did not run: " + qs(report.status().message()));
                });

@@ -172,7 +172,7 @@ absl::Status reportBudgets(HtmlPage& page, const Trace& trace, const Options& op
     return absl::OkStatus();
   }
   const Module& module = trace.last().module;
-  ASSIGN_OR_RETURN(GpuReport report, reportGpuKernels(module, options, GpuDetail::Planned, progress));
+  ASSIGN_OR_RETURN(GpuReport report, reportGpuKernels(trace.last(), options, GpuDetail::Planned, progress));
   const auto emitted = [](const GpuKernelReport& kernel) {
     return kernel.launches.empty() ? 0 : kernel.mostSharedLaunch().sharedBytes();
   };

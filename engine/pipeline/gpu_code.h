@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/kernel/gpu_patterns.h"
 #include "engine/kernel/gpu_report.h"
 #include "engine/pipeline/kernel_code.h"
 #include "engine/pipeline/pipeline.h"
@@ -17,12 +18,16 @@ enum class GpuDetail : std::uint8_t {
   Planned,    // Grids and shared memory, which take no LLVM.
   Assembled,  // Also PTX, and what ptxas reports if it is there.
 };
-// For the kernels of any step. `progress.beforePass` hears of each kernel.
-absl::StatusOr<GpuReport> reportGpuKernels(const Module& module, const Options& options, GpuDetail detail,
+// For the kernels of any step: XLA's own if the step is from a dump that lists them, and otherwise ours.
+// `progress.beforePass` hears of each kernel that is assembled.
+absl::StatusOr<GpuReport> reportGpuKernels(const Step& step, const Options& options, GpuDetail detail,
                                            const Progress& progress = {});
 
+// What XLA's fusion passes count against the budget for an instruction, or for the members of a fusion.
+std::vector<KernelPlan::SharedUse> xlaEstimateOf(const Module& module, InstrId id, RuleRevision revision);
+
 // What generateKernelCode() adds for a GPU.
-absl::Status addGpuCode(const Module& module, InstrId kernel, const Options& options, KernelCode& code);
+absl::Status addGpuCode(const Step& step, InstrId kernel, const Options& options, KernelCode& code);
 
 absl::StatusOr<std::unique_ptr<Executable>> compileForSimulator(const Trace& trace, const Options& options,
                                                                 const Progress& progress);

@@ -29,7 +29,7 @@ KernelCode listKernelHlo(const Module& module, InstrId kernel) {
 
 absl::StatusOr<KernelCode> generateKernelCode(const Step& step, InstrId kernel, const Options& options) {
   KernelCode code = listKernelHlo(step.module, kernel);
-  RETURN_IF_ERROR(options.targetsGpu() ? addGpuCode(step.module, kernel, options, code)
+  RETURN_IF_ERROR(options.targetsGpu() ? addGpuCode(step, kernel, options, code)
                                        : addCpuCode(step, kernel, options, code));
   return code;
 }

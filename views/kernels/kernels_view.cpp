@@ -7,21 +7,23 @@
 #include <QVBoxLayout>
 #include <algorithm>
 
-#include "engine/diagram/diagram.h"
 #include "engine/hlo/source_location.h"
-#include "engine/kernel/kernel_list.h"
 #include "engine/pipeline/kernel_code.h"
 #include "views/core/code_view.h"
 #include "views/core/format.h"
 #include "views/core/table.h"
 #include "views/graph/module_picture.h"
+#include "views/kernels/roofline.h"
 
 namespace fusescope {
 namespace {
 
+using Facts = std::shared_ptr<const KernelFacts>;
+
 struct Listings {
   std::array<std::shared_ptr<const Document>, 3> documents;
-  QString note;  // Shown in place of an empty one.
+  std::array<std::vector<InstrId>, 3> sources;
+  QString note;
 };
 
 Listings listingsOf(const ViewState& state, InstrId kernel) {
@@ -29,143 +31,264 @@ Listings listingsOf(const ViewState& state, InstrId kernel) {
   const KernelCode code = generated.ok() ? *generated : KernelCode{.note = std::string(generated.status().message())};
   return {{std::make_shared<Document>(code.hlo, Syntax::Hlo), std::make_shared<Document>(code.llvmIr, Syntax::LlvmIr),
            std::make_shared<Document>(code.assembly, Syntax::Assembly)},
+          {code.hloSources, code.llvmIrSources, code.assemblySources},
           qs(code.note)};
 }
 
-int selectedRow(const ViewState& state, const ModuleEstimate& kernels) {
-  const FusionOwners owners(state.module());
-  for (const InstrId id : state.selectedAt(state.step)) {
-    const auto found =
-        std::ranges::find(kernels.kernels, owners.outermost(state.module(), id), &KernelEstimate::kernel);
-    if (found != kernels.kernels.end()) return static_cast<int>(found - kernels.kernels.begin());
+// A figure that some rows lack. Those sort below all others.
+Column figureColumn(const QString& title, const std::function<std::optional<double>(int)>& figure,
+                    QString (*text)(double), int width) {
+  return {title, [=](int row) { return figure(row) ? text(*figure(row)) : QString("–"); },
+          [=](int row) { return figure(row).value_or(-1); }, width};
+}
+
+QString wholeText(double count) { return countText(static_cast<std::int64_t>(count)); }
+QString percentText(double share) { return QString::number(100 * share, 'f', share < 0.1 ? 1 : 0) + '%'; }
+
+QString launchesText(const KernelFacts& facts, int row) {
+  const GpuKernelReport& kernel = facts.gpu->kernels[row];
+  if (!kernel.library.empty()) return qs(kernel.library);
+  if (kernel.launches.empty() || facts.gpu->isXlas)
+    return operationText(facts.step->module, facts.step->module[kernel.kernel]);
+  const std::size_t more = kernel.launches.size() - 1;
+  return qs(kernel.largestLaunch().purpose) + (more > 0 ? QString(" (+%1)").arg(more) : QString());
+}
+
+// Of each kernel's largest launch, or the most of any.
+std::vector<Column> gpuColumns(const Facts& facts) {
+  using Figure = std::optional<double> (*)(const GpuKernelReport&, const GpuSpec&);
+  const auto column = [facts](const QString& title, Figure figure, QString (*text)(double), int width) {
+    const auto ofRow = [=](int row) {
+      return facts->gpu->kernels[row].hasCode() ? figure(facts->gpu->kernels[row], facts->device.gpu()) : std::nullopt;
+    };
+    return figureColumn(title, ofRow, text, width);
+  };
+  const auto limit = [facts](int row) {
+    const GpuKernelReport& kernel = facts->gpu->kernels[row];
+    return kernel.hasCode() ? qs(limitName(kernel.largestLaunch().occupancy(facts->device.gpu()).limit)) : QString();
+  };
+  using Kernel = const GpuKernelReport&;
+  using Gpu = const GpuSpec&;
+  using Result = std::optional<double>;
+  return {
+      column(
+          "Grid", [](Kernel kernel, Gpu) -> Result { return kernel.largestLaunch().blocks; }, wholeText, 6),
+      column(
+          "Block", [](Kernel kernel, Gpu) -> Result { return kernel.largestLaunch().threadsPerBlock; }, wholeText, 5),
+      column(
+          "Regs",
+          [](Kernel kernel, Gpu) { return kernel.assembled() ? Result(kernel.assembled()->registers) : Result(); },
+          wholeText, 4),
+      column(
+          "Spills",
+          [](Kernel kernel, Gpu) { return kernel.assembled() ? Result(kernel.assembled()->spillBytes) : Result(); },
+          bytesText, 5),
+      column(
+          "Shared", [](Kernel kernel, Gpu) -> Result { return kernel.mostSharedLaunch().sharedBytes(); }, bytesText, 7),
+      column(
+          "Occupancy", [](Kernel kernel, Gpu gpu) -> Result { return kernel.largestLaunch().occupancy(gpu).share; },
+          percentText, 9),
+      {"Limited by", limit, {}, 9}};
+}
+
+std::vector<Column> columnsOf(const Facts& facts, const MeasuredTimes& measured) {
+  const auto at = [facts](int row) -> const KernelEstimate& { return facts->estimate.kernels[row]; };
+  const auto kernel = [facts, at](int row) -> const Instruction& { return facts->step->module[at(row).kernel]; };
+  const Module* module = &facts->step->module;
+  const Column shape{"Shape", [=](int row) { return shapeText(kernel(row).shape); }, {}, facts->gpu ? 18 : 0};
+  const Column operations =
+      figureColumn("Ops", [=](int row) { return operationCount(*module, kernel(row)); }, wholeText, 5);
+  std::vector<Column> columns{{"Kernel", [=](int row) { return qs(kernel(row).name); }, {}, facts->gpu ? 17 : 0}};
+  if (facts->gpu) {
+    columns.push_back({"Kind", [facts](int row) { return launchesText(*facts, row); }, {}, 14});
+    std::ranges::move(gpuColumns(facts), std::back_inserter(columns));
+  } else {
+    columns.insert(columns.end(),
+                   {{"Kind", [=](int row) { return operationText(*module, kernel(row)); }, {}, 13}, shape, operations});
   }
-  return -1;
+  columns.push_back(figureColumn("Est. bytes", [=](int row) { return at(row).bytesMoved; }, bytesText, 9));
+  columns.push_back({"Est. time",
+                     [=](int row) { return (at(row).complete ? "" : "≥ ") + secondsText(at(row).time.total); },
+                     [=](int row) { return at(row).time.total; }, 9});
+  if (measured.covers(*facts->step)) {
+    columns.push_back(figureColumn(
+        "Measured", [=, times = &measured](int row) { return times->secondsOf(*facts->step, at(row).kernel); },
+        secondsText, 9));
+  }
+  const double total = facts->estimate.total.time.total;
+  columns.push_back(
+      figureColumn("Share", [=](int row) { return total > 0 ? at(row).time.total / total : 0; }, percentText, 6));
+  if (facts->gpu) columns.insert(columns.end(), {shape, operations});
+  columns.push_back({"Source", [=](int row) { return qs(sourceLine(*module, kernel(row))); }, {}, 13});
+  return columns;
+}
+
+QLabel* noteLabel() {
+  QLabel* label = plainLabel({}, "faint");
+  label->setWordWrap(true);
+  label->setMargin(4);
+  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  label->hide();
+  return label;
+}
+
+void setNote(QLabel* label, const QString& text) {
+  label->setText(text);
+  label->setVisible(!text.isEmpty());
 }
 
 }  // namespace
 
 KernelsView::KernelsView(Context& context, QWidget* parent)
     : View(context, parent),
+      loader_(context, [this] { showFacts(); }),
       summary_(fillingLabel()),
+      note_(noteLabel()),
+      codeNote_(noteLabel()),
       table_(new Table),
-      tabs_(new QTabWidget),
-      listJob_(context),
+      roofline_(new RooflineWidget([this](int row) { pick(row); })),
       selectionJob_(context),
       codeJob_(context) {
   addToolBar()->addWidget(summary_);
+  column()->addWidget(note_);
   table_->setObjectName("kernels");
   table_->setAccessibleName("Kernels");
-  const std::array<QString, 3> titles{"HLO", "LLVM IR", "Assembly"};
-  for (std::size_t index = 0; index < code_.size(); ++index) {
-    tabs_->addTab(code_[index] = new CodeView, titles[index]);
-    code_[index]->setAccessibleName("The kernel's " + titles[index]);
-  }
-  tabs_->setObjectName("kernelCode");
+  auto* tabs = new QTabWidget;
+  tabs->setObjectName("kernelDetails");
+  tabs->addTab(makePanes(), "Code");
+  tabs->addTab(roofline_, "Roofline");
   auto* splitter = new QSplitter(Qt::Vertical);
   splitter->addWidget(table_);
-  splitter->addWidget(tabs_);
+  splitter->addWidget(tabs);
   splitter->setSizes({2000, 3000});
   splitter->setChildrenCollapsible(false);
   column()->addWidget(splitter, 1);
   setFocusProxy(table_);
-  connect(table_, &Table::picked, this, [this](int row) {
-    if (kernels_ != nullptr) this->context().select(kernels_->kernels[row].kernel);
-  });
+  connect(table_, &Table::picked, this, &KernelsView::pick);
   connect(table_, &Table::opened, this, [this] { Q_EMIT this->context().viewRequested("graph"); });
+  connect(&MeasuredTimes::of(context), &MeasuredTimes::changed, this, &KernelsView::showFacts);
   codeJob_.onCancelled = [this] {
     shownRow_ = -1;
     showMessage("Cancelled. Pick a kernel to generate its code.");
   };
 }
 
+QWidget* KernelsView::makePanes() {
+  const auto stack = [](QWidget* above, QWidget* below) {
+    auto* both = new QWidget;
+    auto* layout = new QVBoxLayout(both);
+    layout->setContentsMargins({});
+    layout->setSpacing(0);
+    layout->addWidget(above);
+    layout->addWidget(below, 1);
+    return both;
+  };
+  auto* splitter = new QSplitter;
+  splitter->setObjectName("kernelCode");
+  const std::array<QString, 3> titles{"HLO", "LLVM IR", "Assembly"};
+  for (std::size_t index = 0; index < panes_.size(); ++index) {
+    Pane& pane = panes_[index] = {plainLabel(titles[index], "faint"), new CodeView};
+    pane.title->setMargin(4);
+    pane.code->setAccessibleName("The kernel's " + titles[index]);
+    splitter->addWidget(stack(pane.title, pane.code));
+    connect(pane.code, &CodeView::rowClicked, this, [this, &pane](int row) {
+      if (row < std::ssize(pane.sources) && pane.sources[row] != InstrId::None) context().select(pane.sources[row]);
+    });
+  }
+  splitter->setSizes({1000, 1000, 1000});
+  return stack(codeNote_, splitter);
+}
+
+void KernelsView::pick(int row) {
+  if (loader_.facts() != nullptr) context().select(loader_.facts()->estimate.kernels[row].kernel);
+}
+
 void KernelsView::refresh(Changes changes) {
   if (changes & kStepChanged) {
-    list();
+    shownRow_ = -1;
+    selectionJob_.stop();
+    codeJob_.stop();
+    showMessage({});
+    loader_.load();
   } else if (changes & kSelectionChanged) {
     followSelection();
   }
 }
 
-void KernelsView::list() {
-  kernels_ = nullptr;
-  shownRow_ = -1;
-  selectionJob_.stop();
-  codeJob_.stop();
-  listJob_.start(
-      [state = state()](std::stop_token) {
-        const absl::StatusOr<Device> device = state.options.device();
-        return std::make_shared<const ModuleEstimate>(device.ok() ? estimateModule(state.module(), *device)
-                                                                  : ModuleEstimate());
-      },
-      [this, step = state().trace.steps[state().step]](std::shared_ptr<const ModuleEstimate> kernels) {
-        if (step.get() != &state().current()) return;
-        kernels_ = std::move(kernels);
-        fillTable();
-        followSelection();
-      });
-}
-
-void KernelsView::fillTable() {
-  const std::shared_ptr<const Step> step = state().trace.steps[state().step];
-  const auto at = [kernels = kernels_](int row) -> const KernelEstimate& { return kernels->kernels[row]; };
-  const auto kernel = [step, at](int row) -> const Instruction& { return step->module[at(row).kernel]; };
-  const auto operations = [=](int row) { return operationCount(step->module, kernel(row)); };
-  const auto share = [at, total = kernels_->total.time.total](int row) {
-    return total > 0 ? 100 * at(row).time.total / total : 0;
-  };
-  std::vector<Column> columns{
-      {"Kernel", [=](int row) { return qs(kernel(row).name); }},
-      {"Kind", [=](int row) { return operationText(step->module, kernel(row)); }, {}, 13},
-      {"Shape", [=](int row) { return shapeText(kernel(row).shape); }},
-      {"Ops", [=](int row) { return countText(operations(row)); }, operations, 5},
-      {"Est. bytes", [=](int row) { return bytesText(at(row).bytesMoved); },
-       [=](int row) { return at(row).bytesMoved; }, 10},
-      {"Est. time", [=](int row) { return (at(row).complete ? "" : "≥ ") + secondsText(at(row).time.total); },
-       [=](int row) { return at(row).time.total; }, 10},
-      {"Share", [=](int row) { return QString::number(share(row), 'f', 1) + '%'; }, share, 7},
-      {"Source", [=](int row) { return qs(sourceLine(step->module, kernel(row))); }, {}, 13}};
-  table_->setRows(static_cast<int>(kernels_->kernels.size()), std::move(columns));
+void KernelsView::showFacts() {
+  const Facts facts = loader_.facts();
+  if (facts == nullptr || facts->step.get() != &state().current()) return;
+  const MeasuredTimes& measured = MeasuredTimes::of(context());
+  table_->setRows(static_cast<int>(facts->estimate.kernels.size()), columnsOf(facts, measured));
   table_->setPlaceholder("No instruction of this module does any work.");
-  summary_->setText(countText(kernels_->kernels.size(), "kernel") +
-                    (state().step == 0 ? " in the input" : " after " + qs(step->pass)) +
-                    ". A loop's body counts once.");
-  tabs_->setTabText(2, state().options.targetsGpu() ? "PTX" : "Assembly");
+  roofline_->setRoofline(rooflineOf(*facts, measured));
+  const bool isXlas = facts->gpu && facts->gpu->isXlas;
+  QString summary = countText(facts->estimate.kernels.size(), "kernel") +
+                    (state().step == 0 ? " in the input" : " after " + qs(facts->step->pass)) + '.';
+  if (facts->gpu)
+    summary += isXlas ? " Launches and PTX are XLA's, from the dump." : " Launches and code are Fusescope's.";
+  summary_->setText(summary + (facts->gpu ? " Registers and spills come from ptxas." : "") +
+                    " A loop's body counts once.");
+  setNote(note_, facts->note);
+  panes_[2].title->setText(isXlas ? "XLA's PTX" : facts->gpu ? "PTX" : "Assembly");
+  panes_[1].code->parentWidget()->setVisible(!isXlas);
+  followSelection();
 }
 
 void KernelsView::followSelection() {
-  if (kernels_ == nullptr) return;
-  selectionJob_.start([state = state(), kernels = kernels_](std::stop_token) { return selectedRow(state, *kernels); },
-                      [this](int row) {
-                        if (!isVisible()) return;
-                        if (row >= 0 || shownRow_ >= 0) {
-                          generate(row >= 0 ? row : shownRow_);
-                          return;
-                        }
-                        const auto& all = kernels_->kernels;
-                        const auto slowest = std::ranges::max_element(
-                            all, {}, [](const KernelEstimate& each) { return each.time.total; });
-                        all.empty() ? showMessage({}) : generate(static_cast<int>(slowest - all.begin()));
-                      });
+  const Facts facts = loader_.facts();
+  if (facts == nullptr) return;
+  selectionJob_.start(
+      [state = state(), facts](std::stop_token) { return selectedKernel(state, facts->estimate); },
+      [this, facts](int row) {
+        if (!isVisible() || facts->step.get() != &state().current()) return;
+        const std::vector<KernelEstimate>& all = facts->estimate.kernels;
+        const auto slowest =
+            std::ranges::max_element(all, {}, [](const KernelEstimate& each) { return each.time.total; });
+        if (!all.empty())
+          generate(row >= 0 ? row : shownRow_ >= 0 ? shownRow_ : static_cast<int>(slowest - all.begin()));
+      });
 }
 
 void KernelsView::generate(int row) {
   table_->setCurrentRow(row);
-  if (std::exchange(shownRow_, row) == row) return;
-  const InstrId kernel = kernels_->kernels[row].kernel;
+  roofline_->setSelected(row);
+  if (std::exchange(shownRow_, row) == row) return highlight();
+  const InstrId kernel = loader_.facts()->estimate.kernels[row].kernel;
   showMessage("Generating code…");
   codeJob_.start([state = state(), kernel](std::stop_token) { return listingsOf(state, kernel); },
-                 [this](const Listings& listings) {
-                   for (std::size_t index = 0; index < code_.size(); ++index) {
+                 [this](Listings listings) {
+                   for (std::size_t index = 0; index < panes_.size(); ++index) {
                      const auto& document = listings.documents[index];
-                     document->size() > 0 ? code_[index]->setDocument(document)
-                                          : code_[index]->setMessage(listings.note);
+                     document->size() > 0 ? panes_[index].code->setDocument(document)
+                                          : panes_[index].code->setMessage(listings.note);
+                     panes_[index].sources = std::move(listings.sources[index]);
                    }
+                   setNote(codeNote_, listings.documents.back()->size() > 0 ? listings.note : QString());
+                   highlight();
                  });
   codeJob_.announce({"Compiling " + qs(state().module()[kernel].name)});
 }
 
+void KernelsView::highlight() {
+  const std::vector<InstrId> selected = state().selectedAt(state().step);
+  for (Pane& pane : panes_) {
+    std::set<int> rows;
+    for (int row = 0; row < std::ssize(pane.sources); ++row) {
+      if (std::ranges::find(selected, pane.sources[row]) != selected.end()) rows.insert(row);
+    }
+    if (!rows.empty() && std::ranges::none_of(rows, [&](int row) { return pane.code->isInView(row); }))
+      pane.code->reveal(*rows.begin());
+    pane.code->setLitRows(std::move(rows));
+  }
+}
+
 void KernelsView::showMessage(const QString& message) {
-  for (CodeView* code : code_) code->setMessage(message);
+  setNote(codeNote_, {});
+  for (Pane& pane : panes_) {
+    pane.sources.clear();
+    pane.code->setMessage(message);
+  }
 }
 
 }  // namespace fusescope

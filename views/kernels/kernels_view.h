@@ -3,17 +3,16 @@
 #include <array>
 #include <memory>
 
-#include "engine/kernel/time_model.h"
 #include "views/core/view.h"
-
-class QTabWidget;
+#include "views/kernels/kernel_facts.h"
 
 namespace fusescope {
 
 class CodeView;
+class RooflineWidget;
 class Table;
 
-// The kernels of the current step with their estimates, and the HLO, LLVM IR and assembly of one of them.
+// The kernels of the current step as a table and on a roofline, and the HLO, LLVM IR and assembly of one of them.
 class KernelsView : public View {
  public:
   explicit KernelsView(Context& context, QWidget* parent = nullptr);
@@ -22,19 +21,29 @@ class KernelsView : public View {
   void refresh(Changes changes) override;
 
  private:
-  void list();
-  void fillTable();
+  struct Pane {
+    QLabel* title = nullptr;
+    CodeView* code = nullptr;
+    std::vector<InstrId> sources;  // By line.
+  };
+
+  QWidget* makePanes();
+  void pick(int row);
+  void showFacts();
   void followSelection();
   void generate(int row);
+  void highlight();
   void showMessage(const QString& message);
 
-  std::shared_ptr<const ModuleEstimate> kernels_;  // Null while they are being listed.
+  KernelFactsLoader loader_;
   int shownRow_ = -1;
   QLabel* summary_;
+  QLabel* note_;
+  QLabel* codeNote_;
   Table* table_;
-  QTabWidget* tabs_;
-  std::array<CodeView*, 3> code_{};  // HLO, LLVM IR, assembly.
-  Job listJob_, selectionJob_, codeJob_;
+  RooflineWidget* roofline_;
+  std::array<Pane, 3> panes_;  // HLO, LLVM IR, assembly.
+  Job selectionJob_, codeJob_;
 };
 
 }  // namespace fusescope

@@ -1,0 +1,104 @@
+#include "views/kernels/kernel_facts.h"
+
+#include <algorithm>
+
+#include "engine/diagram/diagram.h"
+#include "engine/pipeline/gpu_code.h"
+#include "views/core/format.h"
+
+namespace fusescope {
+namespace {
+
+std::shared_ptr<const KernelFacts> plannedFacts(const ViewState& state, const std::stop_token& stop) {
+  const auto facts = std::make_shared<KernelFacts>(KernelFacts{.step = state.trace.steps[state.step]});
+  const absl::Status status = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(facts->device, state.options.device());
+    facts->estimate = estimateModule(state.module(), facts->device);
+    if (!facts->device.isGpu()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(facts->gpu, reportGpuKernels(state.current(), state.options, GpuDetail::Planned, {.stop = stop}));
+    return absl::OkStatus();
+  }();
+  facts->note = qs(status.message());
+  return facts;
+}
+
+}  // namespace
+
+KernelFactsLoader::KernelFactsLoader(Context& context, std::function<void()> arrived)
+    : context_(context), arrived_(std::move(arrived)), job_(context) {
+  job_.onCancelled = [this] { amend("Cancelled before ptxas had reported."); };
+}
+
+void KernelFactsLoader::load() {
+  facts_ = nullptr;
+  job_.start([state = context_.state()](std::stop_token stop) { return plannedFacts(state, stop); },
+             [this](std::shared_ptr<const KernelFacts> facts) {
+               if (facts->step.get() != &context_.state().current()) return;
+               facts_ = std::move(facts);
+               arrived_();
+               if (facts_->gpu) assemble();
+             });
+}
+
+void KernelFactsLoader::assemble() {
+  job_.start(
+      [this, context = &context_, step = facts_->step, options = context_.state().options](std::stop_token stop) {
+        const auto announce = [&](const std::string& /*kernel*/, int done, int expected) {
+          context->post(stop, [this, done, expected] {
+            if (job_.isRunning()) job_.announce({"Assembling kernels", done, expected});
+          });
+        };
+        return reportGpuKernels(*step, options, GpuDetail::Assembled, {.stop = stop, .beforePass = announce});
+      },
+      [this](absl::StatusOr<GpuReport> report) {
+        const QString note = qs(report.ok() ? report->note : report.status().message());
+        report.ok() ? amend(note, *std::move(report)) : amend(note);
+      });
+}
+
+void KernelFactsLoader::amend(const QString& note, std::optional<GpuReport> gpu) {
+  if (facts_ == nullptr || facts_->step.get() != &context_.state().current()) return;
+  KernelFacts amended = *facts_;
+  amended.note = note;
+  if (gpu) amended.gpu = std::move(gpu);
+  facts_ = std::make_shared<const KernelFacts>(std::move(amended));
+  arrived_();
+}
+
+MeasuredTimes& MeasuredTimes::of(Context& context) {
+  auto* found = context.findChild<MeasuredTimes*>();
+  return found != nullptr ? *found : *new MeasuredTimes(&context);
+}
+
+void MeasuredTimes::set(std::shared_ptr<const Step> step, Seconds seconds) {
+  {
+    const std::scoped_lock lock(mutex_);
+    step_ = std::move(step);
+    seconds_ = std::move(seconds);
+  }
+  Q_EMIT changed();
+}
+
+bool MeasuredTimes::covers(const Step& step) const {
+  const std::scoped_lock lock(mutex_);
+  return step_.get() == &step && !seconds_.empty();
+}
+
+std::optional<double> MeasuredTimes::secondsOf(const Step& step, InstrId kernel) const {
+  const std::scoped_lock lock(mutex_);
+  const Instruction& instruction = step.module[kernel];
+  const auto found = seconds_.find({step.module[instruction.parent].name, instruction.name});
+  return step_.get() == &step && found != seconds_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+int selectedKernel(const ViewState& state, const ModuleEstimate& kernels) {
+  const FusionOwners owners(state.module());
+  for (const InstrId id : state.selectedAt(state.step)) {
+    const auto found =
+        std::ranges::find(kernels.kernels, owners.outermost(state.module(), id), &KernelEstimate::kernel);
+    if (found != kernels.kernels.end()) return static_cast<int>(found - kernels.kernels.begin());
+  }
+  return -1;
+}
+
+}  // namespace fusescope

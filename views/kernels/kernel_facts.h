@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/kernel/gpu_report.h"
+#include "engine/kernel/time_model.h"
+#include "views/core/context.h"
+
+namespace fusescope {
+
+// What is known of the kernels of one step. Its lists are in the order of listKernels().
+struct KernelFacts {
+  std::shared_ptr<const Step> step;
+  Device device;
+  ModuleEstimate estimate;
+  std::optional<GpuReport> gpu;
+  QString note;  // What is missing, and why.
+};
+
+// Gathers the facts of the current step in the background. For a GPU they arrive twice: first as planned, and then
+// with what ptxas reports.
+class KernelFactsLoader {
+ public:
+  KernelFactsLoader(Context& context, std::function<void()> arrived);
+
+  void load();
+  // Null until the first arrive.
+  const std::shared_ptr<const KernelFacts>& facts() const { return facts_; }
+
+ private:
+  void assemble();
+  void amend(const QString& note, std::optional<GpuReport> gpu = {});
+
+  Context& context_;
+  std::function<void()> arrived_;
+  std::shared_ptr<const KernelFacts> facts_;
+  Job job_;
+};
+
+// The time of each kernel in the last run that was measured.
+class MeasuredTimes : public QObject {
+  Q_OBJECT
+
+ public:
+  // For one call, by the names of the computation and the kernel.
+  using Seconds = std::map<std::pair<std::string, std::string>, double>;
+
+  static MeasuredTimes& of(Context& context);
+
+  void set(std::shared_ptr<const Step> step, Seconds seconds);
+  // Absent unless that very step was run, and the kernel with it. Safe on any thread.
+  std::optional<double> secondsOf(const Step& step, InstrId kernel) const;
+  bool covers(const Step& step) const;
+
+ Q_SIGNALS:
+  void changed();
+
+ private:
+  using QObject::QObject;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Step> step_;
+  Seconds seconds_;
+};
+
+// The kernel that holds what is selected, or -1.
+int selectedKernel(const ViewState& state, const ModuleEstimate& kernels);
+
+}  // namespace fusescope
