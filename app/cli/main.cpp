@@ -1,9 +1,10 @@
 #include "app/cli/command.h"
+#include "app/cli/test_command.h"
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;
-  return runCommandLine(
-      {checkCommand(), modulesCommand(), optCommand(), reportCommand(), runCommand(), whyCommand(), historyCommand(),
-       missedCommand(), compareCommand(), diffCommand(), verifyCommand(), extractCommand(), exportCommand()},
-      argc, argv);
+  return runCommandLine({checkCommand(), modulesCommand(), optCommand(), reportCommand(), runCommand(), testCommand(),
+                         whyCommand(), historyCommand(), missedCommand(), compareCommand(), diffCommand(),
+                         verifyCommand(), extractCommand(), exportCommand()},
+                        argc, argv);
 }

@@ -10,6 +10,7 @@
 #include "engine/hlo/units.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
+#include "engine/pipeline/kernel_code.h"
 #include "engine/pipeline/pipeline.h"
 #include "engine/trace/buffer_plan.h"
 
@@ -20,7 +21,7 @@ using Json = nlohmann::ordered_json;
 
 struct ReportArguments {
   InputFile file;
-  bool json = false, codegen = false;
+  bool json = false, codegen = false, assembly = false;
   Options options;
 };
 
@@ -98,7 +99,14 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
       {"seconds", {{"parse", loaded.parseSeconds}, {"passes", passSeconds}, {"codegen", 0.0}}},
   };
   if (arguments.codegen) RETURN_IF_ERROR(addCodegen(trace.last(), arguments.options, report));
-  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report) + codegenForPeople(report));
+  std::string listings;
+  for (std::size_t i = 0; arguments.assembly && i < estimates.kernels.size(); ++i) {
+    ASSIGN_OR_RETURN(const KernelCode code,
+                     generateKernelCode(trace.last(), estimates.kernels[i].kernel, arguments.options));
+    report["kernels"][i]["assembly"] = code.assembly.empty() ? Json() : Json(code.assembly);
+    if (!code.assembly.empty()) absl::StrAppend(&listings, "\n", code.assembly);
+  }
+  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report) + codegenForPeople(report) + listings);
 }
 
 }  // namespace
@@ -111,6 +119,7 @@ Command reportCommand() {
       .examples = "  fusescope-cli report model.hlo\n  fusescope-cli report model.hlo --target h100 --codegen --json",
       .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--codegen", &arguments->codegen, "Also generate the code; for a GPU, assemble it with ptxas"},
+                    {"--assembly", &arguments->assembly, "Also print each kernel's assembly, which is PTX for a GPU"},
                     {"--json", &arguments->json, "Print JSON"}},
       .options = &arguments->options,
       .run =
