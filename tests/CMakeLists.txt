@@ -58,3 +58,7 @@ add_executable(pool_races EXCLUDE_FROM_ALL races/pool_races.cpp ${PROJECT_SOURCE
 target_include_directories(pool_races PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(pool_races PRIVATE -O1 -g -fsanitize=thread)
 target_link_libraries(pool_races PRIVATE absl::function_ref Threads::Threads -fsanitize=thread)
+
+add_subdirectory(mock_cuda)
+fusescope_test(gpu fusescope_pipeline fusescope_test_main fusescope_mock_cuda)
+add_dependencies(test_gpu fusescope-cli)
