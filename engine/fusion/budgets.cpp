@@ -38,11 +38,15 @@ BudgetUse budgetUse(const Module& module, const KernelBody& body, RuleRevision r
 }
 
 BudgetChecker::BudgetChecker(const GroupGraph& graph, const Budgets& budgets)
-    : graph_(graph), budgets_(budgets), entries_(graph.size()) {}
+    : graph_(graph), budgets_(budgets), entries_(budgets.cached ? graph.size() : 0) {}
 
 BudgetUse BudgetChecker::use(GroupId id) {
+  if (!budgets_.cached) {
+    ++counts_.misses;
+    return budgetUse(graph_.module(), graph_[id], budgets_.revision);
+  }
   Entry& entry = entries_[indexOf(id)];
-  if (budgets_.cached && entry.version == graph_[id].version) {
+  if (entry.version == graph_[id].version) {
     ++counts_.hits;
   } else {
     ++counts_.misses;
@@ -52,6 +56,7 @@ BudgetUse BudgetChecker::use(GroupId id) {
 }
 
 void BudgetChecker::joined(GroupId id, const BudgetUse& first, const BudgetUse& second) {
+  if (!budgets_.cached) return;
   entries_[indexOf(id)] = {
       graph_[id].version,
       {first.sharedMemoryBytes + second.sharedMemoryBytes, first.unnestedReductions + second.unnestedReductions}};

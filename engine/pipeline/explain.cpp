@@ -10,6 +10,9 @@
 namespace fusescope {
 namespace {
 
+constexpr const char* kKeepBarriersOnCpu =
+    " XLA:CPU removes barriers before it fuses, so also set XLA_FLAGS=--xla_disable_hlo_passes=cse_barrier_expander.";
+
 // Copies and control edges come after fusion, and would pass for its reasons.
 int lastStepOfFusing(const Trace& trace) {
   const int copies = trace.find("copy-insertion");
@@ -65,6 +68,30 @@ std::string adviseForXla(const Module& module, InstrId producer, InstrId consume
   }
   return absl::StrCat("In JAX, pass the result of ", located(producer), " through jax.lax.optimization_barrier before ",
                       located(consumer), " uses it.");
+}
+
+// Gives the outcome, which begins as illegal, its status and text.
+void settle(OverrideOutcome& outcome, const Explanation& explanation) {
+  using Status = OverrideOutcome::Status;
+  const Override& given = outcome.given;
+  const Finding& finding = explanation.finding;
+  if (given.force == explanation.fused) {
+    const bool byUser = finding.verdict.reason == Reason::Forced || finding.verdict.reason == Reason::Forbidden;
+    outcome.status = byUser ? Status::Applied : Status::NotNeeded;
+    outcome.text = byUser ? (given.force ? "They are now in one kernel." : "They are kept in different kernels.")
+                          : absl::StrCat(given.force ? "They are fused" : "They are apart", " anyway. ", finding.text);
+  } else if (!given.force) {
+    outcome.text = "They were one kernel, or one instruction, before any fusion pass ran, and no pass splits one.";
+  } else {
+    const Finding& refusal =
+        finding.pass == kForcedPass || explanation.forcing.verdict.allowed() ? finding : explanation.forcing;
+    outcome.text = refusal.text;
+    if (refusal.verdict.verdictClass() != VerdictClass::OverLimit) return;
+    outcome.status = Status::OverLimit;
+    outcome.setting = std::string(reasonInfo(refusal.verdict.reason).setting);
+    outcome.needed = refusal.verdict.actual;
+    absl::StrAppend(&outcome.text, " Raise ", outcome.setting, " to ", outcome.needed, " to allow it.");
+  }
 }
 
 }  // namespace
@@ -212,39 +239,21 @@ std::vector<MissedFusion> Explainer::missedFusions(std::size_t most) const {
 }
 
 std::vector<OverrideOutcome> Explainer::overrideOutcomes() const {
-  using Status = OverrideOutcome::Status;
   const Module& input = state_->trace.input();
   std::vector<OverrideOutcome> outcomes;
   for (const Override& given : state_->options.overrides) {
-    OverrideOutcome& outcome = outcomes.emplace_back(OverrideOutcome{given, Status::Illegal});
+    OverrideOutcome& outcome = outcomes.emplace_back(OverrideOutcome{given, OverrideOutcome::Status::Illegal});
     const auto pair = findPair(input, given.producer, given.consumer);
     if (!pair.ok()) {
       outcome.text = std::string(pair.status().message());
       continue;
     }
     const Explanation explanation = why(pair->first, pair->second);
-    const Finding& finding = explanation.finding;
     const bool backwards = std::ranges::count(input[pair->first].operands, pair->second) > 0;
     outcome.inXla = adviseForXla(input, backwards ? pair->second : pair->first, backwards ? pair->first : pair->second,
-                                 given.force, finding.move == Move::MergeSiblings);
-    if (given.force == explanation.fused) {
-      const bool byUser = finding.verdict.reason == Reason::Forced || finding.verdict.reason == Reason::Forbidden;
-      outcome.status = byUser ? Status::Applied : Status::NotNeeded;
-      outcome.text = byUser
-                         ? (given.force ? "They are now in one kernel." : "They are kept in different kernels.")
-                         : absl::StrCat(given.force ? "They are fused" : "They are apart", " anyway. ", finding.text);
-    } else if (!given.force) {
-      outcome.text = "They were one kernel, or one instruction, before any fusion pass ran, and no pass splits one.";
-    } else {
-      const Finding& refusal =
-          finding.pass == kForcedPass || explanation.forcing.verdict.allowed() ? finding : explanation.forcing;
-      outcome.text = refusal.text;
-      if (refusal.verdict.verdictClass() != VerdictClass::OverLimit) continue;
-      outcome.status = Status::OverLimit;
-      outcome.setting = std::string(reasonInfo(refusal.verdict.reason).setting);
-      outcome.needed = refusal.verdict.actual;
-      absl::StrAppend(&outcome.text, " Raise ", outcome.setting, " to ", outcome.needed, " to allow it.");
-    }
+                                 given.force, explanation.finding.move == Move::MergeSiblings);
+    if (!given.force && !state_->device.isGpu()) outcome.inXla += kKeepBarriersOnCpu;
+    settle(outcome, explanation);
   }
   return outcomes;
 }

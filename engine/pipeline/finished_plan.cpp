@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "engine/analysis/reachability.h"
 #include "engine/fusion/legality.h"
 #include "engine/hlo/graph.h"

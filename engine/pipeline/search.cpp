@@ -24,8 +24,8 @@ constexpr double kClearlyFaster = 0.97;
 
 // A number of steps makes the result the same on every machine, so the clock then counts only if it was asked to.
 SearchState startSearch(const Options& options) {
-  SearchState state{std::mt19937_64(options.number("search_seed", 0)),
-                    options.number("search_steps", std::numeric_limits<std::int64_t>::max())};
+  SearchState state(options.number("search_seed", 0));
+  state.mostSteps = options.number("search_steps", std::numeric_limits<std::int64_t>::max());
   if (!options.settings.contains("search_steps") || options.settings.contains("search_milliseconds")) {
     state.deadline =
         Clock::now() + std::chrono::milliseconds(options.number("search_milliseconds", kDefaultMilliseconds));
@@ -148,7 +148,7 @@ class Search {
   absl::StatusOr<Trace> finish(const Candidate& winner, const Candidate& bestStart) const {
     Trace trace = winner.trace;
     if (trace.find(kSearch) < 0) {
-      SearchState noSteps;
+      SearchState noSteps(0);
       ASSIGN_OR_RETURN(trace, withSearchPass(trace, noSteps));
     }
     const int place = trace.find(kSearch);

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
-#include <iostream>
 #include <sstream>
 
 #include <absl/strings/str_format.h>
@@ -33,7 +32,7 @@ Module siblingFusions(int count) {
 }
 
 void timeCache() {
-  std::cout << absl::StrFormat("%9s %6s %12s %12s %10s\n", "siblings", "cache", "body walks", "hits", "time");
+  absl::PrintF("%9s %6s %12s %12s %10s\n", "siblings", "cache", "body walks", "hits", "time");
   for (const int count : {100, 1'000, 10'000}) {
     const Module module = siblingFusions(count);
     for (const char* cached : {"true", "false"}) {
@@ -45,8 +44,8 @@ void timeCache() {
       const auto detail = [&](const std::string& label) {
         return std::ranges::find(step.details, label, &Step::Detail::label)->value;
       };
-      std::cout << absl::StrFormat("%9d %6s %12s %12s %10s\n", count, cached, detail("Info cache misses"),
-                                   detail("Info cache hits"), formatSeconds(step.seconds));
+      absl::PrintF("%9d %6s %12s %12s %10s\n", count, cached, detail("Info cache misses"), detail("Info cache hits"),
+                   formatSeconds(step.seconds));
     }
   }
 }
@@ -69,9 +68,8 @@ void timeOverride(const std::string& path, const Module& module, const std::stri
     seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   std::ranges::sort(seconds);
-  std::cout << absl::StrFormat("%s, %s instructions, %s: %s (median of 3)\n", path,
-                               formatCount(module.instructionCount()), describeOptions(options),
-                               formatSeconds(seconds[1]));
+  absl::PrintF("%s, %s instructions, %s: %s (median of 3)\n", path, formatCount(module.instructionCount()),
+               describeOptions(options), formatSeconds(seconds[1]));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "engine/pipeline/explain.h"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
 #include "engine/pipeline/overrides.h"
@@ -249,6 +252,7 @@ void TestExplain::reportsOverrides_data() {
   row("mixed h100 priority forbid grown total", Status::Applied, "result of grown (model.py:41) through");
   row("mixed h100 classic forbid inner late", Status::Applied, "different kernels");
   row("mixed h100 search forbid inner late", Status::Applied, "different kernels");
+  row("mixed cpu classic forbid flip grown", Status::Applied, "cse_barrier_expander");
   row("mixed cpu classic forbid share product", Status::NotNeeded, "apart anyway");
   row("mixed cpu classic forbid flip same", Status::Illegal, "one instruction");
   row("column_moments h100 priority force moment1 moment5", Status::Applied, "now in one kernel");

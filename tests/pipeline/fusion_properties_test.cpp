@@ -1,4 +1,7 @@
 #include <random>
+#include <set>
+
+#include <absl/strings/str_join.h>
 
 #include "engine/hlo/printer.h"
 #include "engine/kernel/time_model.h"

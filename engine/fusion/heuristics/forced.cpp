@@ -93,7 +93,9 @@ Verdict judgeForced(const GroupGraph& graph, const Join& join, const HardLimits&
   if (verdict.allowed()) verdict = checkLegal(graph, join.move, join.producer, join.consumer);
   if (verdict.allowed() && join.move != Move::Absorb) verdict = checkOneLoop(graph, join, revisionOf(limits));
   if (verdict.allowed() && limits.budgets) {
-    verdict = BudgetChecker(graph, *limits.budgets).check(join.move, join.producer, join.consumer);
+    Budgets once = *limits.budgets;
+    once.cached = false;
+    verdict = BudgetChecker(graph, once).check(join.move, join.producer, join.consumer);
   }
   if (verdict.allowed()) verdict = checkCode(graph, join, limits);
   return verdict.allowed() ? Verdict{Reason::Forced} : verdict;

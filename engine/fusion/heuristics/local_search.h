@@ -11,6 +11,8 @@ namespace fusescope {
 
 // One search of a module, which goes through its computations in turn.
 struct SearchState {
+  explicit SearchState(std::uint64_t seed) : random(seed) {}
+
   std::mt19937_64 random;
   std::int64_t mostSteps = 0;  // A step looks for a gain around one kernel.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();

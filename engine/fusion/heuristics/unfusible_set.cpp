@@ -1,6 +1,7 @@
 #include "engine/fusion/heuristics/unfusible_set.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "engine/analysis/reachability.h"
@@ -87,7 +88,7 @@ class PathSearch {
   InstrId findBlock(GroupId producer, absl::Span<const Edge> targets) {
     const GroupId last = targets.back().user;
     const auto leadsToTarget = [&](GroupId from) {
-      return std::any_of(targets.rbegin(), targets.rend(), [&](const Edge& target) {
+      return std::ranges::any_of(std::views::reverse(targets), [&](const Edge& target) {
         return reachability_.reachesRank(static_cast<std::int32_t>(from), static_cast<std::int32_t>(target.user));
       });
     };
