@@ -214,6 +214,9 @@ void TestFusionRules::formsKernels_data() {
       "index=1 r = tuple(a, k)";
   row("multi-output: takes an argmax", "h100 today priority-fusion,gpu-multi-output-fusion", argmax,
       "abs+iota+negate+reduce");
+  row("multi-output: joins it to a plain reduction", "h100 today priority-fusion,gpu-multi-output-fusion",
+      QString(argmax).replace("a = abs(n)", "a = f32[64] reduce(n, zero), dimensions={1}, to_apply=sum"),
+      "iota+negate+reduce+reduce");
   row("multi-output: but not in 2021", "h100 2021 priority-fusion,gpu-multi-output-fusion", argmax,
       "abs+negate iota+reduce");
 }

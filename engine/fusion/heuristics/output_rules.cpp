@@ -30,11 +30,13 @@ bool sameInMemory(const Shape& a, const Shape& b) {
 }
 
 bool sameReduction(const Module& module, const Instruction& a, const Instruction& b, RuleRevision revision) {
-  const auto same = [&](const Shape& x, const Shape& y) {
-    return revision == RuleRevision::Today ? sameButForType(x, y) : x == y;
-  };
-  return a.attributes.dimensions() == b.attributes.dimensions() && same(a.shape, b.shape) &&
-         same(module.operand(a, 0).shape, module.operand(b, 0).shape);
+  if (revision == RuleRevision::Today) {
+    const ReductionGeometry first = *unnestedReduction(module, a, revision);
+    const ReductionGeometry second = *unnestedReduction(module, b, revision);
+    return first.isRow == second.isRow && first.sizes == second.sizes;
+  }
+  return a.attributes.dimensions() == b.attributes.dimensions() && a.shape == b.shape &&
+         module.operand(a, 0).shape == module.operand(b, 0).shape;
 }
 
 // The one tiled transpose that only elementwise ops and bitcasts follow, or null.
