@@ -50,6 +50,7 @@ add_test(NAME example-heuristic COMMAND ${CMAKE_CTEST_COMMAND}
 set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(example-heuristic PROPERTIES
   FIXTURES_REQUIRED installed PASS_REGULAR_EXPRESSION "single-users: [1-9] kernels")
+fusescope_test(cpu fusescope_pipeline fusescope_test_main)
 fusescope_test(memory fusescope_pipeline fusescope_test_main)
 add_dependencies(test_cli fusescope-cli)
 

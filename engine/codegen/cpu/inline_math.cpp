@@ -23,7 +23,7 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kFloatRounder = 0x1.8p23;
 constexpr double kDoubleRounder = 0x1.8p52;
 // ln 2 in two parts; the first times any exponent is exact.
-constexpr double kLn2High = 0x1.62e4p-1;
+constexpr double kLn2High = 0x1.62e4p-1;  // NOLINT(modernize-use-std-numbers)
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 // Minimax fits of relative error, highest power first.
