@@ -170,6 +170,7 @@ void TestExplain::tellsHistory() {
   const auto told = [&](const char* name) {
     const History history = run.explainer.history(*findNamed(run.trace.input(), name));
     std::vector<std::string> lines;
+    lines.reserve(history.events.size());
     for (const History::Event& event : history.events) lines.push_back(run.trace[event.step].pass + ": " + event.text);
     return std::pair(absl::StrJoin(lines, "\n"), history.kernels.size());
   };
