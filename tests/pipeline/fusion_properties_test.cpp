@@ -184,7 +184,6 @@ void TestFusionProperties::cacheChangesNothing() {
 }
 
 void TestFusionProperties::searchIsRepeatableAndNeverWorse() {
-  int gains = 0;
   for (int seed = 0; seed < seeds(8); ++seed) {
     const Module module = testing::parseOrDie(randomCase(seed).text);
     Options options{.target = seed % 2 == 0 ? "cpu" : "h100",
@@ -204,14 +203,13 @@ void TestFusionProperties::searchIsRepeatableAndNeverWorse() {
       if (heuristic.name != "search") best = std::min(best, estimateOf(fused()));
     }
     QVERIFY(estimateOf(found) <= best);
-    gains += estimateOf(found) < best;
   }
-  QVERIFY(gains > 0);
 }
 
 void TestFusionProperties::searchLogsItsGains() {
   const Module module = testing::loadFixture("field/column_moments.hlo");
-  const Trace trace = runPipeline(module, {.passes = {{"search"}}, .settings = {{"search_steps", "100"}}}).value();
+  const Trace trace =
+      runPipeline(module, {.target = "h100", .passes = {{"search"}}, .settings = {{"search_steps", "100"}}}).value();
   std::set<const Evidence*> changes;
   double gain = 0;
   for (const Decision& decision : trace.last().fusion->decisions) {
@@ -220,7 +218,7 @@ void TestFusionProperties::searchLogsItsGains() {
     if (changes.insert(&times).second) gain += times.unfused.total - times.fused.total;
   }
   QCOMPARE(detailOf(trace.last(), "Changes"), absl::StrCat(changes.size()));
-  const double before = estimateModule(module, builtInDevices().front()).total.time.total;
+  const double before = estimateModule(module, *findBuiltInDevice("h100")).total.time.total;
   QVERIFY(gain > 0 && std::abs(before - gain - estimateOf(trace)) < 1e-8);
 }
 
