@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "app/gui/session_keeper.h"
+#include "driver.h"
 #include "engine/system/child_process.h"
-#include "tests/gui/driver.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 #include "views/core/format.h"

@@ -7,9 +7,9 @@
 #include <QPushButton>
 #include <QTextBrowser>
 
+#include "driver.h"
 #include "engine/import/input.h"
 #include "engine/trace/fusion_log.h"
-#include "tests/gui/driver.h"
 #include "tests/support/suite.h"
 #include "views/compare/compare_view.h"
 #include "views/core/code_view.h"
