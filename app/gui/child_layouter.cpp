@@ -20,7 +20,7 @@ class LayoutCache {
 
   void insert(const std::string& request, const std::string& answer) {
     const std::scoped_lock lock(mutex_);
-    answers_.insert(request, new std::string(answer), static_cast<qsizetype>(request.size() + answer.size()));
+    answers_.insert(request, new std::string(answer), std::ssize(request) + std::ssize(answer));
   }
 
  private:

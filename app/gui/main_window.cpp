@@ -64,6 +64,8 @@ MainWindow::MainWindow(Layouter layouter)
   toolBar_->setIconSize({16, 16});
   toolBar_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
   views_->setObjectName("views");
+  // Otherwise the largest view, even while hidden, would keep the window from fitting a small screen.
+  views_->setMinimumSize(420, 260);
   pages_->addWidget(makeWelcomePage(*this));
   pages_->addWidget(views_);
   setCentralWidget(new QWidget);

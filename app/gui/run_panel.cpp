@@ -41,7 +41,7 @@ absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& 
   ChildRequest request{{siblingProgram("fusescope-cli"), "run", "-", "--json"}, text, std::chrono::weeks(1), stop};
   for (const QString& argument : arguments) request.command.push_back(argument.toStdString());
   ASSIGN_OR_RETURN(const ChildResult child, runChild(request));
-  const QJsonObject report = QJsonDocument::fromJson(QByteArray::fromStdString(child.output)).object();
+  QJsonObject report = QJsonDocument::fromJson(QByteArray::fromStdString(child.output)).object();
   if (child.exitCode != 0 || !report.contains("run_seconds"))
     return absl::UnknownError(withoutPosition(qs(child.errors)));
   return report;

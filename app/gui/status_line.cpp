@@ -10,6 +10,7 @@
 #include "engine/kernel/time_model.h"
 #include "engine/trace/memory_report.h"
 #include "views/core/format.h"
+#include "views/core/spare_time.h"
 #include "views/core/view.h"
 
 namespace fusescope {
@@ -67,8 +68,9 @@ class StatusLine : public View {
  protected:
   void refresh(Changes changes) override {
     if (!(changes & kStepChanged)) return;
-    job_.start([state = state()](std::stop_token) { return figuresOf(state); },
-               [this](const QString& text) { figures_->setText(text); });
+    job_.start(
+        [state = state()](std::stop_token) { return inSpareTime(state.module(), [&] { return figuresOf(state); }); },
+        [this](const QString& text) { figures_->setText(text); });
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "engine/diagram/diagram.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace fusescope {
 namespace {
@@ -20,6 +21,7 @@ class DiagramBuilder {
   DiagramBuilder(const Module& module, CompId computation, const DiagramOptions& options,
                  const Destinations& destinations)
       : module_(module), options_(options), itemOf_(module.instructionIdLimit(), -1) {
+    items_.reserve(module[computation].instructions.size());
     for (const InstrId id : module[computation].instructions) {
       if (module[id].opcode == Opcode::Fusion && options.unfolds(id)) {
         addBody(module[id]);
@@ -62,10 +64,11 @@ class DiagramBuilder {
   }
 
  private:
+  using Neighbours = absl::InlinedVector<int, 4>;
   struct Item {
     InstrId id = InstrId::None;
     int group = -1;
-    std::vector<int> operands, users;
+    Neighbours operands, users;
     bool isLeaf = false;
     int rank = 0;
     int nearestUser = -1, deepestOperand = -1;
@@ -82,7 +85,7 @@ class DiagramBuilder {
     Item item{.id = id, .group = group};
     for (const InstrId operand : module_[id].operands) {
       const int source = itemOf_[indexOf(operand)];
-      std::vector<int>& users = items_[source].users;
+      Neighbours& users = items_[source].users;
       if (!users.empty() && users.back() == index) continue;
       users.push_back(index);
       item.operands.push_back(source);
@@ -127,12 +130,12 @@ class DiagramBuilder {
         item.deepestOperand = operand;
       }
     }
-    for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
-      for (const int user : item->users) {
+    for (Item& item : std::views::reverse(items_)) {
+      for (const int user : item.users) {
         if (isWide(user)) continue;
-        if (item->nearestUser < 0 || items_[user].rank < items_[item->nearestUser].rank) item->nearestUser = user;
+        if (item.nearestUser < 0 || items_[user].rank < items_[item.nearestUser].rank) item.nearestUser = user;
       }
-      if (item->nearestUser >= 0) item->rank = items_[item->nearestUser].rank - 1;
+      if (item.nearestUser >= 0) item.rank = items_[item.nearestUser].rank - 1;
     }
   }
 
@@ -182,7 +185,7 @@ class DiagramBuilder {
     reached[focus] = true;
     for (std::size_t head = 0; head < queue.size() && queue[head].second < options_.radius; ++head) {
       const auto [index, distance] = queue[head];
-      for (const std::vector<int>* neighbours : {&items_[index].operands, &items_[index].users}) {
+      for (const Neighbours* neighbours : {&items_[index].operands, &items_[index].users}) {
         // A hub would bring in most of the computation.
         if (index != focus && neighbours->size() > kMostOperands) continue;
         for (const int other : *neighbours) {

@@ -19,6 +19,7 @@ InstrId FusionOwners::outermost(const Module& module, InstrId id) const {
 
 Destinations fusionDestinations(const Module& before, const Step& step) {
   const Module& after = step.module;
+  if (step.provenance.links.empty() && step.provenance.changed.empty()) return {};
   const FusionOwners ownersBefore(before);
   const FusionOwners ownersAfter(after);
   Destinations destinations;

@@ -31,11 +31,11 @@ class SceneBuilder {
     chooseComputation();
     auto before = std::async(std::launch::async, [&] { fill(scene_.panes[Scene::kBefore], layouter, stop); });
     fill(scene_.panes[Scene::kAfter], layouter, stop);
+    findCallers();
+    findChangeElsewhere();
     before.get();
     if (stop.stop_requested()) return {};
     match();
-    findCallers();
-    findChangeElsewhere();
     std::array<Styling, 2> stylings =
         styleScene(state_, request_.scheme, {scene_.panes[0].picture, scene_.panes[1].picture});
     for (const int side : {Scene::kBefore, Scene::kAfter}) scene_.panes[side].styling = std::move(stylings[side]);
@@ -45,26 +45,25 @@ class SceneBuilder {
  private:
   bool showsStep(int step) const { return step >= 0 && (scene_.panes[0].step == step || scene_.panes[1].step == step); }
 
-  bool goToSelection() {
+  bool goToSelection(int step) {
     const Selection& selection = state_.selection;
-    for (const int step : {selection.step, state_.step, state_.step - 1}) {
-      const InstrId id = showsStep(step) ? firstOf(state_.selectedAt(step)) : InstrId::None;
-      if (id == InstrId::None) continue;
-      const Module& module = trace_[step].module;
-      const FusionOwners owners(module);
-      scene_.computation = homeOf(module, owners, id);
-      const InstrId fusion = owners.fusionOf(module[id].parent);
-      if (fusion != InstrId::None && id == selection.id && !request_.diagram.unfolds(fusion) &&
-          scene_.toggled.erase(fusion) == 0) {
-        scene_.toggled.insert(fusion);
-      }
-      return true;
+    const InstrId id = showsStep(step) ? firstOf(state_.selectedAt(step)) : InstrId::None;
+    if (id == InstrId::None) return false;
+    const Module& module = trace_[step].module;
+    const FusionOwners owners(module);
+    scene_.computation = homeOf(module, owners, id);
+    const InstrId fusion = owners.fusionOf(module[id].parent);
+    if (fusion != InstrId::None && id == selection.id && !request_.diagram.unfolds(fusion) &&
+        scene_.toggled.erase(fusion) == 0) {
+      scene_.toggled.insert(fusion);
     }
-    return false;
+    return true;
   }
 
   void chooseComputation() {
-    if (request_.showSelection && goToSelection()) return;
+    if (request_.showSelection &&
+        (goToSelection(state_.selection.step) || goToSelection(state_.step) || goToSelection(state_.step - 1)))
+      return;
     const Module& module = state_.module();
     scene_.computation = request_.computation;
     if (module.contains(scene_.computation)) return;
@@ -79,16 +78,15 @@ class SceneBuilder {
 
   // What a picture too large to draw whole is centred on. It is an instruction of the drawn computation.
   InstrId focusAt(int step) const {
-    std::vector<InstrId> candidates;
-    const auto add = [&](const std::vector<InstrId>& ids) {
-      candidates.insert(candidates.end(), ids.begin(), ids.end());
-    };
-    if (request_.showSelection || request_.diagram.radius > 0 || showsPaths()) add(state_.selectedAt(step));
-    for (const Anchor& anchor : request_.anchors) add(trace_.follow(anchor.id, anchor.step, step));
-    if (candidates.empty() && !state_.current().provenance.links.empty()) {
-      add(trace_.follow(state_.current().provenance.links.front().from, state_.step - 1, step));
+    InstrId focus = InstrId::None;
+    if (request_.showSelection || request_.diagram.radius > 0 || showsPaths())
+      focus = firstDrawn(step, state_.selectedAt(step));
+    for (const Anchor& anchor : request_.anchors) {
+      if (focus == InstrId::None) focus = firstDrawn(step, trace_.follow(anchor.id, anchor.step, step));
     }
-    return firstDrawn(step, candidates);
+    const std::vector<Provenance::Link>& links = state_.current().provenance.links;
+    if (focus != InstrId::None || links.empty()) return focus;
+    return firstDrawn(step, trace_.follow(links.front().from, state_.step - 1, step));
   }
 
   bool showsPaths() const { return request_.onlyPaths && state_.selection.isPair(); }
@@ -96,6 +94,9 @@ class SceneBuilder {
   // The first of them that is in the drawn computation, or the fusion there that holds it.
   InstrId firstDrawn(int step, const std::vector<InstrId>& candidates) const {
     const Module& module = trace_[step].module;
+    const auto direct =
+        std::ranges::find(candidates, scene_.computation, [&](InstrId id) { return module[id].parent; });
+    if (direct != candidates.end() || candidates.empty()) return candidates.empty() ? InstrId::None : *direct;
     const FusionOwners owners(module);
     for (InstrId id : candidates) {
       while (id != InstrId::None && module[id].parent != scene_.computation) id = owners.fusionOf(module[id].parent);
@@ -129,6 +130,7 @@ class SceneBuilder {
     }
     std::ranges::stable_sort(pane.changes, {}, [&](int node) { return picture->nodes[node].rect.top(); });
     for (const Anchor& anchor : request_.anchors) {
+      if (pane.anchorNode >= 0) break;
       for (const InstrId id : trace_.follow(anchor.id, anchor.step, pane.step)) {
         if (pane.anchorNode >= 0 || picture->nodeOf(id) < 0) continue;
         pane.anchorNode = picture->nodeOf(id);
@@ -175,6 +177,7 @@ class SceneBuilder {
   // The first change in a later computation, or else in an earlier one, so that repeated jumps visit them all.
   void findChangeElsewhere() {
     const Provenance& changes = state_.current().provenance;
+    if (changes.added.empty() && changes.changed.empty()) return;
     const Module& module = state_.module();
     const FusionOwners owners(module);
     std::pair<bool, CompId> best{true, static_cast<CompId>(module.computationIdLimit())};

@@ -5,6 +5,7 @@
 #include <QVBoxLayout>
 
 #include "views/core/format.h"
+#include "views/core/spare_time.h"
 #include "views/core/theme.h"
 #include "views/outline/outline.h"
 
@@ -84,7 +85,8 @@ OutlineView::OutlineView(Context& context, QWidget* parent)
 void OutlineView::refresh(Changes changes) {
   if (changes & kModuleChanged) expanded_.clear();
   if (!(changes & kStepChanged)) return;
-  job_.start([step = state().trace.steps[state().step]](std::stop_token) { return outlineOf(step->module); },
+  job_.start([step = state().trace.steps[state().step]](
+                 std::stop_token) { return inSpareTime(step->module, [&] { return outlineOf(step->module); }); },
              [this](Outline outline) {
                model_->reset(std::move(outline));
                const QSignalBlocker blocker(tree_);
