@@ -165,7 +165,7 @@ void LifetimesPage::restyle() {
   const BufferChart* chart = chart_->chart();
   if (chart == nullptr) return;
   std::vector<LegendEntry> legend = chart->colours.legend(*state().theme);
-  legend.push_back({{}, "dark curve: temporaries"});
+  legend.push_back({{}, "inner curve: temporaries"});
   legend_->setEntries(std::move(legend));
   if (picture_) graph_->setStyling(styleByStorage(*picture_, *planned()->buffers, chart->colours, *state().theme));
 }
