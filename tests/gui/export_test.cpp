@@ -5,7 +5,7 @@
 #include <QPushButton>
 #include <QXmlStreamReader>
 
-#include "tests/gui/driver.h"
+#include "driver.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 
@@ -31,7 +31,8 @@ QByteArray exportView(const Driver& driver, const QString& format, bool onlySele
   driver.trigger("Graph, Chart or Table…");
   const QPointer<QDialog> dialog = &driver.find<QDialog>("exportDialog");
   const QList<QComboBox*> boxes = dialog->findChildren<QComboBox*>();
-  for (int what = 0; what < boxes[0]->count() && boxes[1]->findText(format) < 0; ++what) boxes[0]->setCurrentIndex(what);
+  for (int what = 0; what < boxes[0]->count() && boxes[1]->findText(format) < 0; ++what)
+    boxes[0]->setCurrentIndex(what);
   boxes[1]->setCurrentText(format);
   dialog->findChild<QCheckBox*>()->setChecked(onlySelection);
   QTest::keyClick(dialog, Qt::Key_Return);
