@@ -17,10 +17,12 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+NUMBER = re.compile(r"-?(0x[\dA-Fa-f]+|\d+)U?")
 SAMPLES = 24
 MOST_STEPS = 2_000_000
-ARITHMETIC: dict[str, Callable[..., int]] = {
+ARITHMETIC: dict[str, Callable[..., Any]] = {
     "mov": int, "cvt": int, "neg": operator.neg, "add": operator.add, "sub": operator.sub, "mul": operator.mul,
     "mad": lambda a, b, c: a * b + c, "and": operator.and_, "or": operator.or_, "xor": operator.xor,
     "shl": lambda a, b: a << min(b, 64), "shr": operator.rshift, "min": min, "max": max,
@@ -55,7 +57,7 @@ def evaluate(parts: list[str], values: list[int]) -> int | None:
         return int(getattr(operator, {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.get(parts[1], parts[1]))(*values))
     if name not in ARITHMETIC:
         return None
-    result = ARITHMETIC[name](*values)
+    result = int(ARITHMETIC[name](*values))
     return result if "wide" in parts else fit(result >> int(kind[1:]) if "hi" in parts else result, kinds[0])
 
 
@@ -78,7 +80,7 @@ def loads_of_thread(lines: list[str], block: int, thread: int) -> int:
             at = labels[words[1]]
         elif len(words) > 2:
             loads += parts[:2] == ["ld", "global"]
-            values = [int(word, 0) if re.fullmatch(r"-?(0x\w+|\d+)", word) else known.get(word) for word in words[2:]]
+            values = [int(word.rstrip("U"), 0) if NUMBER.fullmatch(word) else known.get(word) for word in words[2:]]
             given = [value for value in values if value is not None]
             known[words[1]] = evaluate(parts, given) if len(given) == len(values) else None
     raise RuntimeError("a thread did not end")
