@@ -233,7 +233,9 @@ class TestSessions : public QObject {
     QTest::newRow("wrong type") << R"("force": false)" << R"("force": "no")" << R"("force" holds the wrong kind)";
     QTest::newRow("unknown setting") << "may_duplicate" << "python" << "no setting 'python'";
     QTest::newRow("unknown name") << R"("consumer": "b")" << R"("consumer": "q")" << "no instruction named 'q'";
-    QTest::newRow("StableHLO") << R"("hlo": ")" << R"("hlo": "module @m { func.func @main() })" << "not sound HLO";
+    // moc misreads a raw string that holds an odd number of quotes.
+    QTest::newRow("StableHLO") << QString(R"("hlo": )") + '"'
+                               << QString(R"("hlo": )") + '"' + "module @m { func.func @main() }" << "not sound HLO";
     QTest::newRow("not a dump") << R"("hlo": )" << R"("dump": "eA==", "hlo": )" << "not a dump";
     QTest::newRow("bad device") << "a100" << "a1000" << "device description";
   }
