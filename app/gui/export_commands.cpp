@@ -14,12 +14,17 @@
 #include <QToolBar>
 #include <QToolButton>
 
+#include <absl/strings/str_join.h>
+
 #include "app/gui/banner.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "engine/diagram/diagram.h"
 #include "engine/export/atomic_file.h"
 #include "engine/export/html_report.h"
+#include "engine/export/kernel_export.h"
 #include "engine/hlo/printer.h"
+#include "engine/kernel/kernel_list.h"
 #include "views/core/format.h"
 #include "views/core/theme.h"
 #include "views/export/exportable.h"
@@ -37,6 +42,8 @@ class Exporter : public QObject {
   void copyView();
   void exportSnapshot();
   void exportReport();
+  void exportAllKernels() { chooseKernelFolder(InstrId::None); }
+  void exportSelectedKernel();
 
  private:
   const ViewState& state() const { return window_.session().state(); }
@@ -45,8 +52,11 @@ class Exporter : public QObject {
   void start(Work work, Done done);
   void save(const QString& title, const QString& name, const QString& format, const Encoder& encode);
   void write(const QString& path, const Encoder& encode);
+  void chooseKernelFolder(InstrId only);
+  void writeKernels(const QString& folder, const ViewState& run, InstrId only);
   void copy(const Exportable& source, const QString& format, bool onlySelection);
   bool report(const absl::Status& status);
+  void announce(const QString& path, const QString& notes = {});
   std::vector<Exportable> sources();
 
   MainWindow& window_;
@@ -67,6 +77,11 @@ bool Exporter::report(const absl::Status& status) {
   return status.ok();
 }
 
+void Exporter::announce(const QString& path, const QString& notes) {
+  window_.banner().showNotice("Saved " + path, notes,
+                              {"Open", [=] { QDesktopServices::openUrl(QUrl::fromLocalFile(path)); }});
+}
+
 std::vector<Exportable> Exporter::sources() {
   std::vector<Exportable> found = Exportable::within(window_);
   if (found.empty())
@@ -82,9 +97,7 @@ void Exporter::write(const QString& path, const Encoder& encode) {
         return writeFile(QFile::encodeName(path).toStdString(), {bytes.data(), static_cast<std::size_t>(bytes.size())});
       },
       [=, this](const absl::Status& status) {
-        if (!report(status)) return;
-        window_.banner().showNotice("Saved " + path, {},
-                                    {"Open", [=] { QDesktopServices::openUrl(QUrl::fromLocalFile(path)); }});
+        if (report(status)) announce(path);
       });
 }
 
@@ -171,6 +184,49 @@ void Exporter::exportReport() {
   });
 }
 
+void Exporter::exportSelectedKernel() {
+  const Module& module = state().trace.last().module;
+  const FusionOwners owners(module);
+  for (const InstrId id : state().selectedAt(state().trace.size() - 1)) {
+    const InstrId kernel = owners.outermost(module, id);
+    if (!isKernel(module[kernel])) continue;
+    chooseKernelFolder(kernel);
+    return;
+  }
+  window_.banner().showNotice("Select a kernel, or an instruction that ends in one.");
+}
+
+void Exporter::chooseKernelFolder(InstrId only) {
+  auto* dialog = new QFileDialog(&window_, "Export Kernels to a Folder", folder_);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setAcceptMode(QFileDialog::AcceptSave);
+  dialog->setLabelText(QFileDialog::FileName, "New folder:");
+  dialog->setOption(QFileDialog::ShowDirsOnly);
+  dialog->selectFile(qs(safeFileName(state().module().header.name + "-kernels")));
+  connect(dialog, &QFileDialog::fileSelected, this, [this, only, run = state()](const QString& folder) {
+    folder_ = QFileInfo(folder).path();
+    if (QDir(folder).isEmpty()) {
+      writeKernels(folder, run, only);
+      return;
+    }
+    window_.banner().showNotice(folder + " is not empty, and files of the same names would be replaced.", {},
+                                {"Export There", [=, this] { writeKernels(folder, run, only); }});
+  });
+  dialog->open();
+}
+
+void Exporter::writeKernels(const QString& folder, const ViewState& run, InstrId only) {
+  start(
+      [=](std::stop_token stop) -> absl::StatusOr<std::string> {
+        ASSIGN_OR_RETURN(const KernelExport made, exportKernels(run.trace, run.options, {only}, {.stop = stop}));
+        RETURN_IF_ERROR(writeFiles(QFile::encodeName(folder).toStdString(), made.files));
+        return absl::StrJoin(made.notes, "\n");
+      },
+      [=, this](const absl::StatusOr<std::string>& notes) {
+        if (report(notes.status())) announce(folder, qs(*notes));
+      });
+}
+
 }  // namespace
 
 void addExportCommands(MainWindow& window) {
@@ -182,6 +238,8 @@ void addExportCommands(MainWindow& window) {
   add("&Graph, Chart or Table…", Qt::CTRL | Qt::SHIFT | Qt::Key_E, &Exporter::exportView);
   add("&Copy Graph, Chart or Table", Qt::CTRL | Qt::SHIFT | Qt::Key_C, &Exporter::copyView);
   add("This Step as &HLO…", {}, &Exporter::exportSnapshot);
+  add("All &Kernels…", {}, &Exporter::exportAllKernels);
+  add("The &Selected Kernel…", {}, &Exporter::exportSelectedKernel);
   add("HTML &Report…", {}, &Exporter::exportReport);
   window.needsModule(menu->menuAction());
   window.toolBar().addAction(menu->menuAction());

@@ -62,6 +62,7 @@ class TestWindowExport : public QObject {
   void savesTheSelection();
   void savesChartsAndTables();
   void savesTheStepAndAReport();
+  void savesKernelsAndAsksBeforeReplacing();
   void reportsAFullDisk();
 };
 
@@ -104,6 +105,18 @@ void TestWindowExport::savesTheStepAndAReport() {
   VERIFY_HAS(saved(driver, "step.hlo"), " fusion(");
   driver.trigger("HTML Report…");
   VERIFY_HAS(saved(driver, "report.html"), "<svg");
+}
+
+void TestWindowExport::savesKernelsAndAsksBeforeReplacing() {
+  const Driver driver;
+  driver.openExample("softmax", {"input", -1, {"exp.1"}});
+  const QString folder = driver.folder.filePath("kernels");
+  driver.trigger("The Selected Kernel…");
+  saveTo(driver, folder);
+  QVERIFY(QFile::exists(folder + "/manifest.json"));
+  driver.trigger("All Kernels…");
+  saveTo(driver, folder);
+  VERIFY_HAS(driver.window.banner().summary(), "not empty");
 }
 
 void TestWindowExport::reportsAFullDisk() {
