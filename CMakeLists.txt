@@ -49,6 +49,18 @@ endfunction()
 fusescope_precompile(engine)
 fusescope_precompile(widgets HEADERS QtWidgets USES Qt6::Widgets)
 
+# Compiles each folder as one unit, since most of a file's time goes on templates that its neighbours use too.
+# Names private to a file must therefore differ within its folder.
+option(FUSESCOPE_UNITY "Compile each folder as one unit" ON)
+function(fusescope_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${FUSESCOPE_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Builds the current directory as the library fusescope_<name>. Its headers are reachable only through a link
 # made for that library, so including a layer that is not among DEPENDS fails the build.
 function(fusescope_layer name)
@@ -66,6 +78,7 @@ function(fusescope_layer name)
 
   add_library(fusescope_${name} STATIC ${sources} CMakeLists.txt)
   set_target_properties(fusescope_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  fusescope_unite(fusescope_${name} ${sources})
   target_include_directories(fusescope_${name} PUBLIC ${include_root})
   target_precompile_headers(fusescope_${name} REUSE_FROM fusescope_pch_${layer_PCH})
   list(TRANSFORM layer_DEPENDS PREPEND fusescope_)

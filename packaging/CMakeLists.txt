@@ -15,7 +15,8 @@ endforeach()
 install(FILES ../README.md ../LICENSE copyright DESTINATION ${data}/doc/fusescope)
 install(DIRECTORY ../docs DESTINATION ${data}/doc/fusescope)
 # The notices of what is compiled in, as the system that builds it has them.
-foreach(package libabsl-dev libcli11-dev libeigen3-dev nlohmann-json3-dev)
+set(compiled_in libabsl-dev libcli11-dev nlohmann-json3-dev)
+foreach(package IN LISTS compiled_in)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${data}/doc/fusescope/third-party RENAME ${package} OPTIONAL)
 endforeach()
 
@@ -44,3 +45,18 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "xdg-utils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, python3")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
 include(CPack)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME static)
+install(PROGRAMS $<TARGET_FILE:fusescope-cli-static> DESTINATION . RENAME fusescope-cli EXCLUDE_FROM_ALL)
+install(FILES ../LICENSE copyright DESTINATION . EXCLUDE_FROM_ALL)
+install(DIRECTORY ../resources/examples DESTINATION . EXCLUDE_FROM_ALL)
+foreach(package IN LISTS compiled_in ITEMS libacl1-dev libarchive-dev libboost1.74-dev libbz2-dev liblz4-dev liblzma-dev
+                libprotobuf-dev libzstd-dev llvm-22-dev nettle-dev zlib1g-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION third-party RENAME ${package} OPTIONAL EXCLUDE_FROM_ALL)
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CPackStatic.cmake CONTENT [[
+include(@PROJECT_BINARY_DIR@/CPackConfig.cmake)
+set(CPACK_GENERATOR TXZ)
+set(CPACK_INSTALL_CMAKE_PROJECTS @PROJECT_BINARY_DIR@ Fusescope static /)
+set(CPACK_PACKAGE_FILE_NAME fusescope-cli-@PROJECT_VERSION@-@CMAKE_SYSTEM_PROCESSOR@)
+]] @ONLY)

@@ -19,7 +19,7 @@ namespace fusescope::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Rows = std::vector<ComparisonRow>;
+using ComparisonRows = std::vector<ComparisonRow>;
 
 constexpr int kSweepPoints = 9;
 constexpr std::size_t kMostChangesShown = 20;
@@ -170,7 +170,7 @@ std::string notesOn(const ComparisonRow& row) {
   return absl::StrCat("; ", (*row.measurement)->runs, " runs on ", (*row.measurement)->backend);
 }
 
-std::string tableOf(const Rows& rows) {
+std::string tableOf(const ComparisonRows& rows) {
   std::vector<std::vector<std::string>> cells = {{"", "ROW"}};
   std::string settings;
   for (const ComparisonRow& row : rows) {
@@ -189,7 +189,7 @@ std::string tableOf(const Rows& rows) {
                       incomplete ? ">= leaves out the work of calls that are unknown.\n" : "");
 }
 
-Json describeDifferences(const RowDifferences& found, const Rows& rows, absl::Span<const std::size_t> pair) {
+Json describeDifferences(const RowDifferences& found, const ComparisonRows& rows, absl::Span<const std::size_t> pair) {
   const Trace& before = *rows[pair[0]].configuration.trace;
   const Trace& after = *rows[pair[1]].configuration.trace;
   const auto side = [](const PartedDecision::Side& verdict) {
@@ -244,7 +244,7 @@ std::string differencesText(const RowDifferences& found, absl::Span<const std::s
   return text;
 }
 
-absl::Status print(const CompareArguments& arguments, const Module& input, const Rows& rows,
+absl::Status print(const CompareArguments& arguments, const Module& input, const ComparisonRows& rows,
                    absl::Span<const std::size_t> pair) {
   std::optional<RowDifferences> differences;
   if (!pair.empty() && rows[pair[0]].status.ok() && rows[pair[1]].status.ok()) {
@@ -288,7 +288,7 @@ absl::Status compareRows(CompareArguments arguments, const Loaded& loaded) {
   ASSIGN_OR_RETURN(const std::vector<std::size_t> pair, chosenPair(arguments, configurations));
   ComparisonHooks hooks;
   if (arguments.measure) hooks.measure = [&](const Configuration& row) { return measure(row, arguments.measuring); };
-  ASSIGN_OR_RETURN(const Rows rows, compare(loaded.module, std::move(configurations), hooks));
+  ASSIGN_OR_RETURN(const ComparisonRows rows, compare(loaded.module, std::move(configurations), hooks));
   RETURN_IF_ERROR(print(arguments, loaded.module, rows, pair));
   for (const ComparisonRow& row : rows) RETURN_IF_ERROR(row.status);
   const auto measured = [](const ComparisonRow& row) { return !row.measurement || row.measurement->ok(); };

@@ -34,7 +34,7 @@ namespace {
 
 using Menu = MainWindow::Menu;
 
-constexpr auto kInvitation =
+constexpr auto kVerifyInvitation =
     "Verify runs the current configuration and checks its result against the interpreted input. If they differ, it "
     "finds the first pass, and then the first decision, that changes the result.";
 
@@ -71,10 +71,10 @@ class VerifyPanel : public View {
     // A result is of one configuration, and must not be left beside another.
     connect(&session, &Session::optionsChanged, this, [this] {
       job_.stop();
-      say(kInvitation);
+      say(kVerifyInvitation);
     });
     job_.onCancelled = [this] { say("Verifying was cancelled."); };
-    say(kInvitation);
+    say(kVerifyInvitation);
   }
 
   void verify() {

@@ -5,6 +5,8 @@
 #include <limits>
 #include <ranges>
 
+#include "engine/kernel/rounding.h"
+
 namespace fusescope::ir {
 namespace {
 
@@ -32,8 +34,6 @@ constexpr std::array<MatrixTile, 6> kResidentTiles = {
 constexpr std::array<MatrixTile, 6> kTallTiles = {{{528, 128}, {528, 64}, {264, 64}, {132, 64}, {72, 64}, {36, 64}}};
 constexpr std::array<MatrixTile, 6> kSquareTiles = {
     {{264, 256}, {264, 128}, {132, 128}, {132, 64}, {72, 64}, {36, 64}}};
-
-std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 class Tiler {
  public:

@@ -23,7 +23,6 @@ constexpr absl::string_view kExtension = ".json";
 constexpr std::size_t kMaxFileBytes = 65536;
 constexpr std::int64_t kMaxCount = 1 << 16;
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 50;
-constexpr double kGiga = 1e9;
 constexpr double kTera = 1e12;
 
 // Reads the fields of one description and remembers the first fault.

@@ -9,9 +9,12 @@
 
 namespace fusescope {
 
+inline constexpr double kGiga = 1e9;
+inline constexpr std::int64_t kWarp = 32;  // Threads.
+inline constexpr double kGpuLaunchSeconds = 1e-6;
+
 // An NVIDIA GPU. An SM is a streaming multiprocessor, and lanes are its FP32 units.
 struct GpuSpec {
-  static constexpr std::int64_t kThreadsPerWarp = 32;
   static constexpr std::int64_t kMaxThreadsPerBlock = 1024;
   static constexpr std::int64_t kRegistersPerSm = 65536;
 

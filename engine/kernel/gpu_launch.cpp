@@ -5,15 +5,13 @@
 #include <numeric>
 
 #include "engine/kernel/gpu_patterns.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope {
 namespace {
 
-constexpr std::int64_t kWarp = GpuSpec::kThreadsPerWarp;
 constexpr std::int64_t kLoopBlock = 128;
 constexpr std::int64_t kReductionBlock = 256;
-
-std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 const Shape& loopShape(const Shape& shape) {
   return shape.isTuple() && !shape.elements.empty() ? loopShape(shape.elements.front()) : shape;

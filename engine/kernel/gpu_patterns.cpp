@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "engine/hlo/properties.h"
+#include "engine/kernel/device.h"
 
 namespace fusescope {
 namespace {
-
-constexpr std::int64_t kWarp = 32;
 
 bool holds(DimSpan dims, std::int64_t dim) { return std::ranges::find(dims, dim) != dims.end(); }
 

@@ -7,7 +7,6 @@
 namespace fusescope {
 namespace {
 
-constexpr std::int64_t kWarp = GpuSpec::kThreadsPerWarp;
 // A warp gets its registers in units of this many, from one quarter of the SM's.
 constexpr std::int64_t kRegisterUnit = 256;
 constexpr std::int64_t kQuarters = 4;

@@ -73,7 +73,7 @@ const Shape& firstArray(const Shape& shape) {
   return shape.isTuple() && !shape.elements.empty() ? shape.elements.front() : shape;
 }
 
-double elementsOf(const Shape& shape) { return static_cast<double>(firstArray(shape).elementCount()); }
+double firstArrayElements(const Shape& shape) { return static_cast<double>(firstArray(shape).elementCount()); }
 
 std::optional<double> cublasFlops(const Module& module, const Instruction& call) {
   const absl::string_view text = call.attributes.text(Attr::BackendConfig);
@@ -81,7 +81,7 @@ std::optional<double> cublasFlops(const Module& module, const Instruction& call)
   const nlohmann::json::json_pointer path("/gemm_backend_config/dot_dimension_numbers/lhs_contracting_dimensions");
   if (!config.contains(path)) return std::nullopt;
   const Dims& lhs = module.operand(call, 0).shape.dims;
-  double flops = 2 * elementsOf(call.shape);
+  double flops = 2 * firstArrayElements(call.shape);
   for (const nlohmann::json& entry : config[path]) {
     std::size_t dim = 0;
     if (!entry.is_string() || !absl::SimpleAtoi(entry.get<std::string>(), &dim) || dim >= lhs.size()) {
@@ -101,7 +101,7 @@ std::optional<double> cudnnFlops(const Module& module, const Instruction& call, 
   if (absl::EndsWith(target, "BackwardInput")) output = &module.operand(call, 0).shape;
   const std::int64_t features = call.attributes.dimLabels().kernelOutputFeature;
   if (features >= filter->rank() || filter->dims[features] <= 0) return std::nullopt;
-  return 2 * elementsOf(*output) * elementsOf(*filter) / static_cast<double>(filter->dims[features]);
+  return 2 * firstArrayElements(*output) * firstArrayElements(*filter) / static_cast<double>(filter->dims[features]);
 }
 
 double plainFlops(const Module& module, const Instruction& instruction) {
@@ -112,8 +112,8 @@ double plainFlops(const Module& module, const Instruction& instruction) {
 // A branch per element; XLA charges far more where a warp straddles two operands.
 double gpuConcatenateFlops(const Module& module, const Instruction& concatenate) {
   const std::int64_t axis = concatenate.attributes.dimensions().front();
-  const bool diverges = axis > 0 && module.operand(concatenate, 0).shape.dims[axis] % GpuSpec::kThreadsPerWarp != 0;
-  return (diverges ? 400 : 6) * elementsOf(concatenate.shape);
+  const bool diverges = axis > 0 && module.operand(concatenate, 0).shape.dims[axis] % kWarp != 0;
+  return (diverges ? 400 : 6) * firstArrayElements(concatenate.shape);
 }
 
 }  // namespace
@@ -135,7 +135,7 @@ OpCosts::OpCosts(const Device& device)
 
 double OpCosts::flops(const Module& module, const Instruction& instruction) const {
   constexpr double kCpuScalarAccess = 16;  // What an element costs where a whole vector would cost as much.
-  const double results = elementsOf(instruction.shape);
+  const double results = firstArrayElements(instruction.shape);
   switch (instruction.opcode) {
     case Opcode::Constant:
     case Opcode::Copy:
@@ -148,14 +148,14 @@ double OpCosts::flops(const Module& module, const Instruction& instruction) cons
       return flopsOfCallee(module, instruction) * results;
     case Opcode::Reduce:
       return flopsOfCallee(module, instruction) *
-             std::max(0.0, elementsOf(module.operand(instruction, 0).shape) - results);
+             std::max(0.0, firstArrayElements(module.operand(instruction, 0).shape) - results);
     case Opcode::ReduceWindow: {
       double window = 1;
       for (const WindowDim& dim : instruction.attributes.window()) window *= static_cast<double>(dim.size);
       return flopsOfCallee(module, instruction) * results * (window - 1);
     }
     case Opcode::Scatter:
-      return flopsOfCallee(module, instruction) * elementsOf(module[instruction.operands.back()].shape);
+      return flopsOfCallee(module, instruction) * firstArrayElements(module[instruction.operands.back()].shape);
     default:
       break;
   }
@@ -168,7 +168,7 @@ double OpCosts::flops(const Module& module, const Instruction& instruction) cons
 }
 
 double OpCosts::flopsOfElementwise(const Instruction& instruction) const {
-  return perElement_[placeOf(instruction.shape.type, instruction.opcode)] * elementsOf(instruction.shape);
+  return perElement_[placeOf(instruction.shape.type, instruction.opcode)] * firstArrayElements(instruction.shape);
 }
 
 double OpCosts::flopsOfCallee(const Module& module, const Instruction& caller) const {

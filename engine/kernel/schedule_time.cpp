@@ -6,9 +6,8 @@
 namespace fusescope {
 namespace {
 
-constexpr double kGiga = 1e9;
 // The share of the shorter of compute and memory that hides behind the longer.
-constexpr double kOverlap = 0.7;
+constexpr double kStageOverlap = 0.7;
 
 constexpr double kCallSeconds = 20e-9;
 constexpr double kWakeSeconds = 0.6e-6;
@@ -19,11 +18,9 @@ constexpr double kL2BytesPerClock = 32;
 constexpr double kL3BytesPerClock = 16;
 constexpr double kColdShare = 0.25;
 
-constexpr double kGpuLaunchSeconds = 1e-6;
-
-KernelTime overlapped(KernelTime time) {
+KernelTime withStageTotal(KernelTime time) {
   const double memory = time.read + time.write;
-  time.total = time.launch + time.compute + memory - kOverlap * std::min(time.compute, memory);
+  time.total = time.launch + time.compute + memory - kStageOverlap * std::min(time.compute, memory);
   return time;
 }
 
@@ -48,7 +45,7 @@ KernelTime timeOn(const ir::CpuStage& stage, const CpuSpec& cpu) {
   for (const ir::CpuWork::Transfer& transfer : stage.work.transfers) {
     (transfer.written ? time.write : time.read) += transfer.bytes / bandwidth(cpu, cores, transfer.arrayBytes);
   }
-  return overlapped(time);
+  return withStageTotal(time);
 }
 
 KernelTime timeOn(const ir::CpuStage& stage, const GpuSpec& gpu) {
@@ -56,7 +53,7 @@ KernelTime timeOn(const ir::CpuStage& stage, const GpuSpec& gpu) {
   KernelTime time{.launch = kGpuLaunchSeconds, .compute = (stage.work.operations + stage.work.products) / peak};
   for (const ir::CpuWork::Transfer& transfer : stage.work.transfers)
     (transfer.written ? time.write : time.read) += transfer.bytes / gpu.bytesPerSecond;
-  return overlapped(time);
+  return withStageTotal(time);
 }
 
 }  // namespace

@@ -8,15 +8,14 @@
 #include <absl/strings/str_split.h>
 
 #include "engine/kernel/cpu_schedule.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope {
 namespace {
 
 constexpr std::int64_t kVectorElements = 16;
 
-std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
-const Shape& firstArray(const Shape& shape) {
+const Shape& firstLeaf(const Shape& shape) {
   const Shape* part = &shape;
   while (part->isTuple() && !part->elements.empty()) part = &part->elements.front();
   return *part;
@@ -64,7 +63,7 @@ std::optional<TaskSplit> xlaPartition(const Instruction& kernel) {
   if (open == absl::string_view::npos) return std::nullopt;
   text = text.substr(open + 1, text.find(']', open) - open - 1);
 
-  const Shape& shape = firstArray(kernel.shape);
+  const Shape& shape = firstLeaf(kernel.shape);
   const Dims order = majorToMinor(shape);
   TaskSplit split{.dims = shape.dims, .limit = TaskSplit::Limit::XlaPartition};
   std::size_t next = 0;
@@ -102,7 +101,7 @@ TaskSplit splitKernel(const Module& module, const Instruction& kernel, std::int6
     const auto largest = std::ranges::max_element(schedule.stages, {}, &ir::CpuStage::operations);
     return schedule.partition.value_or(largest == schedule.stages.end() ? TaskSplit{.cap = cores} : largest->split);
   } catch (const ir::Refusal&) {
-    return {.dims = firstArray(kernel.shape).dims, .cap = cores, .limit = TaskSplit::Limit::Shape};
+    return {.dims = firstLeaf(kernel.shape).dims, .cap = cores, .limit = TaskSplit::Limit::Shape};
   }
 }
 

@@ -12,8 +12,6 @@
 namespace fusescope {
 namespace {
 
-constexpr double kGiga = 1e9;
-constexpr double kGpuLaunchSeconds = 1e-6;
 constexpr double kCpuLaunchSeconds = 50e-9;
 // The share of the shorter of compute and memory that hides behind the longer.
 constexpr double kOverlap = 0.95;

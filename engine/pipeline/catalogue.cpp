@@ -10,21 +10,21 @@ namespace fusescope {
 namespace {
 
 template <class Info>
-const Info* findNamed(const std::vector<Info>& list, std::string Info::* member, absl::string_view name) {
+const Info* findEntry(const std::vector<Info>& list, std::string Info::* member, absl::string_view name) {
   const auto found = std::ranges::find_if(list, [&](const Info& info) { return info.*member == name; });
   return found == list.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-const PassInfo* Catalogue::findPass(absl::string_view name) const { return findNamed(passes, &PassInfo::name, name); }
+const PassInfo* Catalogue::findPass(absl::string_view name) const { return findEntry(passes, &PassInfo::name, name); }
 
 const HeuristicInfo* Catalogue::findHeuristic(absl::string_view name) const {
-  return findNamed(heuristics, &HeuristicInfo::name, name);
+  return findEntry(heuristics, &HeuristicInfo::name, name);
 }
 
 const SettingInfo* Catalogue::findSetting(absl::string_view key) const {
-  return findNamed(settings, &SettingInfo::key, key);
+  return findEntry(settings, &SettingInfo::key, key);
 }
 
 const Catalogue& catalogue() { return openCatalogue(); }

@@ -4,15 +4,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/trace/id_lists.h"
+
 namespace fusescope {
-namespace {
-
-void sortAndDedupe(std::vector<InstrId>& ids) {
-  std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
-}
-
-}  // namespace
 
 std::vector<ReplayedGroup> groupsAfter(const FusionLog& log, std::size_t count) {
   absl::flat_hash_map<InstrId, std::vector<InstrId>> groups;

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/trace/id_lists.h"
 
 namespace fusescope {
 namespace {
@@ -13,11 +14,6 @@ using Link = Provenance::Link;
 
 auto linksFrom(const Step& step, InstrId id) {
   return std::ranges::equal_range(step.provenance.links, id, {}, &Link::from);
-}
-
-void sortAndDedupe(std::vector<InstrId>& ids) {
-  std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
 }
 
 const Computation& bodyCalledBy(const Module& module, InstrId fusion) {

@@ -213,7 +213,7 @@ constexpr bool rowsAreInOrder() {
 }
 static_assert(rowsAreInOrder());
 
-std::string nameOf(const Module& module, InstrId id) { return module.contains(id) ? module[id].name : "it"; }
+std::string nameOrIt(const Module& module, InstrId id) { return module.contains(id) ? module[id].name : "it"; }
 
 std::string describeTime(const TimeParts& time) {
   return absl::StrCat(formatSeconds(time.total), " (launch ", formatSeconds(time.launch), ", compute ",
@@ -228,7 +228,7 @@ std::string describePath(const Module& module, const Verdict& verdict) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < path.size(); ++i) {
     if (!shorten || i < kShownAtEachEnd || i >= path.size() - kShownAtEachEnd) {
-      names.push_back(nameOf(module, path[i]));
+      names.push_back(nameOrIt(module, path[i]));
     } else if (i == kShownAtEachEnd) {
       names.push_back(absl::StrCat("(", formatCount(verdict.actual + 2 - 2 * kShownAtEachEnd), " more)"));
     }
@@ -267,9 +267,9 @@ std::string describe(const Verdict& verdict, const Module& module, InstrId produ
     times = absl::StrCat(describeTime(evidence->fused), " fused, against ", describeTime(evidence->unfused), " apart");
   }
   return absl::StrReplaceAll(reasonInfo(verdict.reason).sentence,
-                             {{"{p}", nameOf(module, producer)},
-                              {"{c}", nameOf(module, consumer)},
-                              {"{s}", nameOf(module, subject)},
+                             {{"{p}", nameOrIt(module, producer)},
+                              {"{c}", nameOrIt(module, consumer)},
+                              {"{s}", nameOrIt(module, subject)},
                               {"{op}", module.contains(subject) ? module[subject].opcodeName() : "op"},
                               {"{actual}", formatCount(verdict.actual)},
                               {"{limit}", formatCount(verdict.limit)},

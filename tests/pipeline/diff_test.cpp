@@ -42,7 +42,7 @@ Module small(const QString& body) {
 }
 
 // Every third is as it was generated, and the others are fused and scheduled.
-Module randomCase(std::uint64_t seed) {
+Module randomModuleToDiff(std::uint64_t seed) {
   Module module = parseOrDie(testing::randomModule(seed, {.controlFlow = true, .inPlaceUpdates = seed % 2 == 0}).text);
   if (seed % 3 == 0) return module;
   return runPipeline(module, {.target = "h100", .heuristic = seed % 3 == 1 ? "priority" : "classic"})->last().module;
@@ -217,7 +217,7 @@ void TestDiff::reportsDonation() {
 void TestDiff::ignoresNamesAndOrder() {
   for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
     Random random(seed);
-    const Module module = randomCase(seed);
+    const Module module = randomModuleToDiff(seed);
     const QString changes = textOf(diffOf(module, disguised(module, random)));
     QVERIFY2(changes.isEmpty(), qPrintable(QString("seed %1: %2").arg(seed).arg(changes)));
   }
@@ -227,7 +227,7 @@ void TestDiff::findsOneAlteration() {
   int altered = 0;
   for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
     Random random(seed);
-    const Module before = randomCase(seed);
+    const Module before = randomModuleToDiff(seed);
     Module after = before;
     if (!alterOne(after, random)) continue;
     ++altered;

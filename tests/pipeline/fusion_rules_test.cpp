@@ -94,7 +94,7 @@ QList<QJsonObject> expand(const QJsonObject& options) {
   return runs;
 }
 
-constexpr const char* kPrelude = R"(
+constexpr const char* kRulesPrelude = R"(
   sum { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }
   larger { a = f32[] parameter(0) i = s32[] parameter(1) b = f32[] parameter(2) j = s32[] parameter(3)
            first = compare(a, b), direction=GE  v = select(first, a, b)  k = select(first, i, j)  both = tuple(v, k) }
@@ -229,7 +229,8 @@ void TestFusionRules::formsKernels() {
   Options options{.target = words[0].toStdString(), .settings = {{"revision", words[1].toStdString()}}};
   options.passes.emplace();
   for (const QString& pass : words[2].split(',')) options.passes->push_back(pass.toStdString());
-  const absl::StatusOr<Trace> trace = runPipeline(testing::parseOrDie(kPrelude + body.toStdString() + "}"), options);
+  const absl::StatusOr<Trace> trace =
+      runPipeline(testing::parseOrDie(kRulesPrelude + body.toStdString() + "}"), options);
   VERIFY_OK(trace);
   QCOMPARE(kernelsOf(trace->last().module), kernels);
 }

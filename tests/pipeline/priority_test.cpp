@@ -12,7 +12,7 @@ namespace {
 
 using testing::parseOrDie;
 
-constexpr const char* kPrelude = R"(
+constexpr const char* kPriorityPrelude = R"(
   sum { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }
   ENTRY e { x = f32[1024,1024] parameter(0) v = f32[1024] parameter(1) zero = f32[] constant(0) )";
 
@@ -101,7 +101,7 @@ void TestPriority::decides() {
   Options options = onlyPriority();
   if (!setting.isEmpty())
     options.settings[setting.section('=', 0, 0).toStdString()] = setting.section('=', 1).toStdString();
-  const absl::StatusOr<Trace> trace = runPipeline(parseOrDie(kPrelude + body.toStdString() + "}"), options);
+  const absl::StatusOr<Trace> trace = runPipeline(parseOrDie(kPriorityPrelude + body.toStdString() + "}"), options);
   VERIFY_OK(trace);
   QCOMPARE(std::string(reasonInfo(verdictOn(*trace, "p", "c").reason).code).c_str(), reason);
 }
@@ -123,7 +123,7 @@ void TestPriority::givesBothTimes() {
 
 void TestPriority::weighsTheCostOfALaunch() {
   const Module module =
-      parseOrDie(kPrelude + std::string("p = sine(v) c = f32[1024,1024] broadcast(p), dimensions={0} }"));
+      parseOrDie(kPriorityPrelude + std::string("p = sine(v) c = f32[1024,1024] broadcast(p), dimensions={0} }"));
   for (const char* target : {"h100", "cpu"}) {
     Options options = onlyPriority(target);
     QCOMPARE(verdictOn(runPipeline(module, options).value(), "p", "c").reason, Reason::Slower);

@@ -14,7 +14,7 @@ namespace fusescope::cpu {
 namespace {
 
 namespace intrinsic = llvm::Intrinsic;
-using Value = llvm::Value*;
+using LlvmValue = llvm::Value*;
 using ir::typeLike;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -50,14 +50,14 @@ class MathWriter {
  public:
   explicit MathWriter(Builder& b) : b_(b) {}
 
-  Value write(Opcode opcode, llvm::ArrayRef<Value> operands) {
-    Value x = operands.front();
+  LlvmValue write(Opcode opcode, llvm::ArrayRef<LlvmValue> operands) {
+    LlvmValue x = operands.front();
     if (opcode == Opcode::Rsqrt) return inverse(sqrt(x));
     if (opcode == Opcode::Logistic)
       return inverse(b_.CreateFAdd(write(Opcode::Exponential, {b_.CreateFNeg(x)}), real(x, 1)));
     if (const llvm::APFloat* exponent = nullptr;
         opcode == Opcode::Power && llvm::PatternMatch::match(operands[1], llvm::PatternMatch::m_APFloat(exponent))) {
-      if (Value result = simplePower(x, exponent->convertToDouble())) return result;
+      if (LlvmValue result = simplePower(x, exponent->convertToDouble())) return result;
     }
     if (!x->getType()->getScalarType()->isFloatTy()) return callLibrary(opcode, operands);
     switch (opcode) {
@@ -84,29 +84,35 @@ class MathWriter {
   }
 
  private:
-  static Value real(Value like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
-  static Value integer(Value like, std::int64_t value) { return llvm::ConstantInt::getSigned(like->getType(), value); }
-  Value bitsOf(Value x) { return b_.CreateBitCast(x, typeLike(x, b_.getIntNTy(x->getType()->getScalarSizeInBits()))); }
-  Value abs(Value x) { return b_.CreateUnaryIntrinsic(intrinsic::fabs, x); }
-  Value sqrt(Value x) { return b_.CreateUnaryIntrinsic(intrinsic::sqrt, x); }
-  Value inverse(Value x) { return b_.CreateFDiv(real(x, 1), x); }
-  Value mulAdd(Value x, Value y, Value z) { return b_.CreateIntrinsic(intrinsic::fmuladd, {x->getType()}, {x, y, z}); }
-  Value equals(Value x, double value) { return b_.CreateFCmpOEQ(x, real(x, value)); }
+  static LlvmValue real(LlvmValue like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
+  static LlvmValue integer(LlvmValue like, std::int64_t value) {
+    return llvm::ConstantInt::getSigned(like->getType(), value);
+  }
+  LlvmValue bitsOf(LlvmValue x) {
+    return b_.CreateBitCast(x, typeLike(x, b_.getIntNTy(x->getType()->getScalarSizeInBits())));
+  }
+  LlvmValue abs(LlvmValue x) { return b_.CreateUnaryIntrinsic(intrinsic::fabs, x); }
+  LlvmValue sqrt(LlvmValue x) { return b_.CreateUnaryIntrinsic(intrinsic::sqrt, x); }
+  LlvmValue inverse(LlvmValue x) { return b_.CreateFDiv(real(x, 1), x); }
+  LlvmValue mulAdd(LlvmValue x, LlvmValue y, LlvmValue z) {
+    return b_.CreateIntrinsic(intrinsic::fmuladd, {x->getType()}, {x, y, z});
+  }
+  LlvmValue equals(LlvmValue x, double value) { return b_.CreateFCmpOEQ(x, real(x, value)); }
   // Both let NaN through.
-  Value atMost(Value x, double limit) {
+  LlvmValue atMost(LlvmValue x, double limit) {
     return b_.CreateSelect(b_.CreateFCmpOLT(real(x, limit), x), real(x, limit), x);
   }
-  Value atLeast(Value x, double limit) {
+  LlvmValue atLeast(LlvmValue x, double limit) {
     return b_.CreateSelect(b_.CreateFCmpOGT(real(x, limit), x), real(x, limit), x);
   }
 
-  Value polynomial(Value x, absl::Span<const double> coefficients) {
-    Value sum = real(x, coefficients.front());
+  LlvmValue polynomial(LlvmValue x, absl::Span<const double> coefficients) {
+    LlvmValue sum = real(x, coefficients.front());
     for (const double coefficient : coefficients.subspan(1)) sum = mulAdd(sum, x, real(x, coefficient));
     return sum;
   }
 
-  Value callLibrary(Opcode opcode, llvm::ArrayRef<Value> operands) {
+  LlvmValue callLibrary(Opcode opcode, llvm::ArrayRef<LlvmValue> operands) {
     llvm::Type* type = operands.front()->getType()->getScalarType();
     const std::string name = absl::StrCat(ir::libraryName(opcode), type->isFloatTy() ? "f" : "");
     auto* signature = llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*, 2>(operands.size(), type), false);
@@ -114,12 +120,12 @@ class MathWriter {
     const int lanes = ir::lanesOf(operands.front());
     if (lanes == 1) return b_.CreateCall(function, operands);
     std::vector<Local> arrays;
-    for (Value operand : operands) arrays.emplace_back(b_, operand);
-    writeFor(b_, b_.getInt64(0), b_.getInt64(lanes), b_.getInt64(1), [&](Value lane) {
+    for (LlvmValue operand : operands) arrays.emplace_back(b_, operand);
+    writeFor(b_, b_.getInt64(0), b_.getInt64(lanes), b_.getInt64(1), [&](LlvmValue lane) {
       ir::LlvmValues arguments;
       for (const Local& array : arrays)
         arguments.push_back(b_.CreateLoad(type, b_.CreateGEP(type, array.address(), lane)));
-      Value result = b_.CreateCall(function, arguments);
+      LlvmValue result = b_.CreateCall(function, arguments);
       b_.CreateStore(result, b_.CreateGEP(type, arrays.front().address(), lane));
     });
     return arrays.front().get();
@@ -127,113 +133,113 @@ class MathWriter {
 
   // e^x = 2^n (1 + rest)
   struct Exponential {
-    Value shiftedN, rest;
+    LlvmValue shiftedN, rest;
   };
-  Exponential splitExponential(Value x) {
-    Value rounded = mulAdd(x, real(x, std::numbers::log2e), real(x, kFloatRounder));
-    Value n = b_.CreateFSub(rounded, real(x, kFloatRounder));
-    Value r = mulAdd(n, real(x, -kLn2Low), mulAdd(n, real(x, -kLn2High), x));
-    Value square = b_.CreateFMul(r, r);
-    Value rest = mulAdd(polynomial(r, kExp), square, r);
+  Exponential splitExponential(LlvmValue x) {
+    LlvmValue rounded = mulAdd(x, real(x, std::numbers::log2e), real(x, kFloatRounder));
+    LlvmValue n = b_.CreateFSub(rounded, real(x, kFloatRounder));
+    LlvmValue r = mulAdd(n, real(x, -kLn2Low), mulAdd(n, real(x, -kLn2High), x));
+    LlvmValue square = b_.CreateFMul(r, r);
+    LlvmValue rest = mulAdd(polynomial(r, kExp), square, r);
     return {b_.CreateShl(bitsOf(rounded), 23), rest};
   }
 
-  Value scaled(Value x, Value shiftedExponent) {
+  LlvmValue scaled(LlvmValue x, LlvmValue shiftedExponent) {
     return b_.CreateBitCast(b_.CreateAdd(bitsOf(x), shiftedExponent), x->getType());
   }
 
   // What would be subnormal is 0, as in XLA.
-  Value exp(Value x) {
+  LlvmValue exp(LlvmValue x) {
     const auto [n, rest] = splitExponential(x);
-    Value result = scaled(b_.CreateFAdd(rest, real(x, 1)), n);
+    LlvmValue result = scaled(b_.CreateFAdd(rest, real(x, 1)), n);
     result = b_.CreateSelect(b_.CreateFCmpOLT(x, real(x, -87.33654)), real(x, 0), result);
-    Value huge = b_.CreateFAdd(x, real(x, kInfinity));
+    LlvmValue huge = b_.CreateFAdd(x, real(x, kInfinity));
     return b_.CreateSelect(b_.CreateFCmpUGT(x, real(x, 88.72283)), huge, result);
   }
 
   // Halved and doubled, so that 2^n is a float for every n.
-  Value expm1(Value x) {
+  LlvmValue expm1(LlvmValue x) {
     const auto [n, rest] = splitExponential(atLeast(atMost(x, 89), -20));
-    Value half = scaled(real(x, 0.5), n);
-    Value result = b_.CreateFMul(mulAdd(half, rest, b_.CreateFSub(half, real(x, 0.5))), real(x, 2));
+    LlvmValue half = scaled(real(x, 0.5), n);
+    LlvmValue result = b_.CreateFMul(mulAdd(half, rest, b_.CreateFSub(half, real(x, 0.5))), real(x, 2));
     return b_.CreateSelect(b_.CreateFCmpULT(abs(x), real(x, 0x1p-25)), x, result);
   }
 
   // x = 2^exponent mantissa, with the mantissa between the square roots of 1/2 and 2. For normal numbers above 0.
-  std::pair<Value, Value> splitLogarithm(Value x) {
+  std::pair<LlvmValue, LlvmValue> splitLogarithm(LlvmValue x) {
     const unsigned shift = x->getType()->getScalarType()->isFloatTy() ? 23 : 52;
-    Value bits = bitsOf(x);
-    Value exponent = b_.CreateAShr(b_.CreateSub(bits, bitsOf(real(x, 1 / std::numbers::sqrt2))), shift);
-    Value mantissa = b_.CreateBitCast(b_.CreateSub(bits, b_.CreateShl(exponent, shift)), x->getType());
+    LlvmValue bits = bitsOf(x);
+    LlvmValue exponent = b_.CreateAShr(b_.CreateSub(bits, bitsOf(real(x, 1 / std::numbers::sqrt2))), shift);
+    LlvmValue mantissa = b_.CreateBitCast(b_.CreateSub(bits, b_.CreateShl(exponent, shift)), x->getType());
     return {b_.CreateSIToFP(b_.CreateTrunc(exponent, typeLike(x, b_.getInt32Ty())), x->getType()), mantissa};
   }
 
-  Value withLogarithmsEdges(Value x, Value result) {
+  LlvmValue withLogarithmsEdges(LlvmValue x, LlvmValue result) {
     result = b_.CreateSelect(b_.CreateFCmpULT(x, real(x, 0)), real(x, kNan), result);
     result = b_.CreateSelect(equals(x, 0), real(x, -kInfinity), result);
     return b_.CreateSelect(equals(x, kInfinity), x, result);
   }
 
-  Value log(Value x) {
-    Value tiny = b_.CreateFCmpOLT(x, real(x, 0x1p-126));
-    Value normal = b_.CreateFMul(x, b_.CreateSelect(tiny, real(x, 0x1p23), real(x, 1)));
+  LlvmValue log(LlvmValue x) {
+    LlvmValue tiny = b_.CreateFCmpOLT(x, real(x, 0x1p-126));
+    LlvmValue normal = b_.CreateFMul(x, b_.CreateSelect(tiny, real(x, 0x1p23), real(x, 1)));
     auto [exponent, mantissa] = splitLogarithm(normal);
     exponent = b_.CreateFSub(exponent, b_.CreateSelect(tiny, real(x, 23), real(x, 0)));
-    Value f = b_.CreateFSub(mantissa, real(x, 1));
-    Value square = b_.CreateFMul(f, f);
-    Value low = b_.CreateFMul(exponent, real(x, kLn2Low));
-    Value small = b_.CreateFAdd(mulAdd(polynomial(f, kLog), square, low), f);
+    LlvmValue f = b_.CreateFSub(mantissa, real(x, 1));
+    LlvmValue square = b_.CreateFMul(f, f);
+    LlvmValue low = b_.CreateFMul(exponent, real(x, kLn2Low));
+    LlvmValue small = b_.CreateFAdd(mulAdd(polynomial(f, kLog), square, low), f);
     return withLogarithmsEdges(x, mulAdd(exponent, real(x, kLn2High), small));
   }
 
   // The second term makes up for the rounding of 1 + x.
-  Value log1p(Value x) {
-    Value sum = b_.CreateFAdd(x, real(x, 1));
-    Value lost = b_.CreateFDiv(b_.CreateFSub(x, b_.CreateFSub(sum, real(x, 1))), sum);
+  LlvmValue log1p(LlvmValue x) {
+    LlvmValue sum = b_.CreateFAdd(x, real(x, 1));
+    LlvmValue lost = b_.CreateFDiv(b_.CreateFSub(x, b_.CreateFSub(sum, real(x, 1))), sum);
     lost = b_.CreateSelect(b_.CreateFCmpORD(lost, lost), lost, real(x, 0));
-    Value result = b_.CreateFAdd(log(sum), lost);
+    LlvmValue result = b_.CreateFAdd(log(sum), lost);
     return b_.CreateSelect(equals(sum, 1), x, result);
   }
 
   // An odd function that reaches 1 at `end`. Beyond that only x grows, and the clamp makes the result exact.
-  Value sigmoid(Value x, absl::Span<const double> above, absl::Span<const double> below, double end) {
-    Value square = atMost(b_.CreateFMul(x, x), end * end);
-    Value dividend = b_.CreateFMul(polynomial(square, above), x);
+  LlvmValue sigmoid(LlvmValue x, absl::Span<const double> above, absl::Span<const double> below, double end) {
+    LlvmValue square = atMost(b_.CreateFMul(x, x), end * end);
+    LlvmValue dividend = b_.CreateFMul(polynomial(square, above), x);
     return atLeast(atMost(b_.CreateFDiv(dividend, polynomial(square, below)), 1), -1);
   }
 
   // The angle is reduced in double precision, which is enough up to kLargestAngle.
-  Value sineOrCosine(Opcode opcode, Value x) {
+  LlvmValue sineOrCosine(Opcode opcode, LlvmValue x) {
     constexpr double kLargestAngle = 0x1p21;
     constexpr double kHalfPiHigh = 0x1.921fb544p0;
     constexpr double kHalfPiLow = 0x1.0b4611a626331p-34;
-    Value wide = b_.CreateFPExt(x, typeLike(x, b_.getDoubleTy()));
-    Value rounded = mulAdd(wide, real(wide, 2 / std::numbers::pi), real(wide, kDoubleRounder));
-    Value n = b_.CreateFSub(rounded, real(wide, kDoubleRounder));
-    Value r =
+    LlvmValue wide = b_.CreateFPExt(x, typeLike(x, b_.getDoubleTy()));
+    LlvmValue rounded = mulAdd(wide, real(wide, 2 / std::numbers::pi), real(wide, kDoubleRounder));
+    LlvmValue n = b_.CreateFSub(rounded, real(wide, kDoubleRounder));
+    LlvmValue r =
         b_.CreateFPTrunc(mulAdd(n, real(wide, -kHalfPiLow), mulAdd(n, real(wide, -kHalfPiHigh), wide)), x->getType());
-    Value quadrant = b_.CreateTrunc(bitsOf(rounded), typeLike(x, b_.getInt32Ty()));
+    LlvmValue quadrant = b_.CreateTrunc(bitsOf(rounded), typeLike(x, b_.getInt32Ty()));
     if (opcode == Opcode::Cosine) quadrant = b_.CreateAdd(quadrant, integer(quadrant, 1));
-    Value square = b_.CreateFMul(r, r);
-    Value cube = b_.CreateFMul(square, r);
-    Value sine = b_.CreateBinaryIntrinsic(intrinsic::copysign, mulAdd(polynomial(square, kSine), cube, r), r);
-    Value cosine = polynomial(square, kCosine);
-    Value size = bitsOf(b_.CreateSelect(b_.CreateTrunc(quadrant, typeLike(x, b_.getInt1Ty())), cosine, sine));
+    LlvmValue square = b_.CreateFMul(r, r);
+    LlvmValue cube = b_.CreateFMul(square, r);
+    LlvmValue sine = b_.CreateBinaryIntrinsic(intrinsic::copysign, mulAdd(polynomial(square, kSine), cube, r), r);
+    LlvmValue cosine = polynomial(square, kCosine);
+    LlvmValue size = bitsOf(b_.CreateSelect(b_.CreateTrunc(quadrant, typeLike(x, b_.getInt1Ty())), cosine, sine));
     const Local result(b_,
                        b_.CreateBitCast(b_.CreateXor(size, b_.CreateShl(b_.CreateAnd(quadrant, 2), 30)), x->getType()));
-    Value large = b_.CreateFCmpOGT(abs(x), real(x, kLargestAngle));
+    LlvmValue large = b_.CreateFCmpOGT(abs(x), real(x, kLargestAngle));
     writeIf(b_, ir::lanesOf(x) > 1 ? b_.CreateOrReduce(large) : large, [&] {
-      Value exact = callLibrary(opcode, {x});
+      LlvmValue exact = callLibrary(opcode, {x});
       result.set(b_.CreateSelect(large, exact, result.get()));
     });
     return result.get();
   }
 
   // Small multiples of one half; null for any other exponent.
-  Value simplePower(Value x, double exponent) {
+  LlvmValue simplePower(LlvmValue x, double exponent) {
     const double size = std::abs(exponent);
     if (size > 3 || size == 0 || std::floor(2 * size) != 2 * size) return nullptr;
-    Value result = nullptr;
+    LlvmValue result = nullptr;
     if (size != std::floor(size)) {
       // Unlike a square root, such a power takes -0 and minus infinity for their opposites.
       x = b_.CreateSelect(equals(x, -kInfinity), real(x, kInfinity), b_.CreateFAdd(x, real(x, 0)));
@@ -244,31 +250,31 @@ class MathWriter {
   }
 
   // e^(y ln |x|) in double precision, as the product magnifies the logarithm's error.
-  Value power(Value x, Value y) {
+  LlvmValue power(LlvmValue x, LlvmValue y) {
     llvm::Type* wide = typeLike(x, b_.getDoubleTy());
-    Value size = b_.CreateFPExt(abs(x), wide);
+    LlvmValue size = b_.CreateFPExt(abs(x), wide);
     const auto [exponent, mantissa] = splitLogarithm(size);
-    Value above = b_.CreateFSub(mantissa, real(size, 1));
-    Value s = b_.CreateFDiv(above, b_.CreateFAdd(mantissa, real(size, 1)));
-    Value logarithm =
+    LlvmValue above = b_.CreateFSub(mantissa, real(size, 1));
+    LlvmValue s = b_.CreateFDiv(above, b_.CreateFAdd(mantissa, real(size, 1)));
+    LlvmValue logarithm =
         mulAdd(exponent, real(size, std::numbers::ln2), b_.CreateFMul(polynomial(b_.CreateFMul(s, s), kWideLog), s));
     logarithm = withLogarithmsEdges(size, logarithm);
-    Value z = atLeast(atMost(b_.CreateFMul(logarithm, b_.CreateFPExt(y, wide)), 100), -120);
-    Value rounded = mulAdd(z, real(z, std::numbers::log2e), real(z, kDoubleRounder));
-    Value r = mulAdd(b_.CreateFSub(rounded, real(z, kDoubleRounder)), real(z, -std::numbers::ln2), z);
-    Value scale = scaled(real(z, 1), b_.CreateShl(bitsOf(rounded), 52));
-    Value result = b_.CreateFPTrunc(b_.CreateFMul(polynomial(r, kWideExp), scale), x->getType());
+    LlvmValue z = atLeast(atMost(b_.CreateFMul(logarithm, b_.CreateFPExt(y, wide)), 100), -120);
+    LlvmValue rounded = mulAdd(z, real(z, std::numbers::log2e), real(z, kDoubleRounder));
+    LlvmValue r = mulAdd(b_.CreateFSub(rounded, real(z, kDoubleRounder)), real(z, -std::numbers::ln2), z);
+    LlvmValue scale = scaled(real(z, 1), b_.CreateShl(bitsOf(rounded), 52));
+    LlvmValue result = b_.CreateFPTrunc(b_.CreateFMul(polynomial(r, kWideExp), scale), x->getType());
 
-    const auto isWhole = [&](Value value) {
+    const auto isWhole = [&](LlvmValue value) {
       return b_.CreateFCmpOEQ(b_.CreateUnaryIntrinsic(intrinsic::trunc, value), value);
     };
-    Value whole = isWhole(y);
-    Value odd = b_.CreateAnd(whole, b_.CreateNot(isWhole(b_.CreateFMul(y, real(y, 0.5)))));
+    LlvmValue whole = isWhole(y);
+    LlvmValue odd = b_.CreateAnd(whole, b_.CreateNot(isWhole(b_.CreateFMul(y, real(y, 0.5)))));
     result = b_.CreateSelect(odd, b_.CreateBinaryIntrinsic(intrinsic::copysign, result, x), result);
-    Value negative = b_.CreateFCmpOLT(x, real(x, 0));
+    LlvmValue negative = b_.CreateFCmpOLT(x, real(x, 0));
     negative = b_.CreateAnd(negative, b_.CreateNot(equals(x, -kInfinity)));
     result = b_.CreateSelect(b_.CreateAnd(negative, b_.CreateNot(whole)), real(x, kNan), result);
-    Value one = equals(x, -1);
+    LlvmValue one = equals(x, -1);
     one = b_.CreateAnd(one, equals(abs(y), kInfinity));
     one = b_.CreateOr(one, equals(x, 1));
     return b_.CreateSelect(b_.CreateOr(one, equals(y, 0)), real(x, 1), result);

@@ -7,6 +7,7 @@
 
 #include "engine/codegen/cpu/stage_builder.h"
 #include "engine/kernel/cpu_tiles.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope::cpu {
 namespace {
@@ -19,8 +20,6 @@ constexpr std::int64_t kSmallBytes = 16 * 1024;
 // Keeps the rows of a packed matrix out of one cache set.
 constexpr std::int64_t kPadding = 16;
 constexpr int kTallestTile = 12;
-
-std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 // Whether more of the loads behind a value run through memory along the first variable than along the second.
 bool runsAlong(const Kernel& kernel, Value value, Variable first, Variable second) {

@@ -5,12 +5,12 @@
 namespace fusescope::cpu {
 namespace {
 
-using Value = llvm::Value*;
+using LlvmValue = llvm::Value*;
 
 // Up to here, inserting into the sorted front beats sorting everything.
 constexpr std::int64_t kMostKeptByInsertion = 128;
 
-Value minimum(Builder& b, Value x, Value y) { return b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y); }
+LlvmValue minimum(Builder& b, LlvmValue x, LlvmValue y) { return b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y); }
 
 class Sorter {
  public:
@@ -34,30 +34,31 @@ class Sorter {
     const int passes = (doublings - 1) / 2 * 2;
     const std::int64_t run = std::int64_t{1} << (doublings - passes);
     writeFor(b_, b_.getInt64(0), length_, b_.getInt64(run),
-             [&](Value begin) { insert(begin, minimum(b_, b_.CreateAdd(begin, b_.getInt64(run)), length_), run); });
-    writeFor(b_, b_.getInt64(0), b_.getInt64(passes), one_, [&](Value pass) {
-      Value width = b_.CreateShl(b_.getInt64(run), pass);
-      Value from = b_.CreateMul(b_.CreateAnd(pass, 1), length_);
-      writeFor(b_, b_.getInt64(0), length_, b_.CreateShl(width, 1), [&](Value begin) { merge(from, begin, width); });
+             [&](LlvmValue begin) { insert(begin, minimum(b_, b_.CreateAdd(begin, b_.getInt64(run)), length_), run); });
+    writeFor(b_, b_.getInt64(0), b_.getInt64(passes), one_, [&](LlvmValue pass) {
+      LlvmValue width = b_.CreateShl(b_.getInt64(run), pass);
+      LlvmValue from = b_.CreateMul(b_.CreateAnd(pass, 1), length_);
+      writeFor(b_, b_.getInt64(0), length_, b_.CreateShl(width, 1),
+               [&](LlvmValue begin) { merge(from, begin, width); });
     });
   }
 
  private:
   llvm::Type* typeOf(std::size_t array) const { return operations_.memoryType(kernel_[sort_.arrays[array]].type); }
 
-  ir::LlvmValues load(Value place) {
+  ir::LlvmValues load(LlvmValue place) {
     ir::LlvmValues values;
     for (std::size_t i = 0; i < arrays_.size(); ++i)
       values.push_back(b_.CreateLoad(typeOf(i), b_.CreateGEP(typeOf(i), arrays_[i], place)));
     return values;
   }
 
-  void store(Value place, const ir::LlvmValues& values) {
+  void store(LlvmValue place, const ir::LlvmValues& values) {
     for (std::size_t i = 0; i < arrays_.size(); ++i)
       b_.CreateStore(values[i], b_.CreateGEP(typeOf(i), arrays_[i], place));
   }
 
-  Value precedes(ir::LlvmValues first, ir::LlvmValues second) {
+  LlvmValue precedes(ir::LlvmValues first, ir::LlvmValues second) {
     for (std::size_t i = 0; i < arrays_.size(); ++i) {
       first[i] = operations_.fromMemory(first[i], kernel_[sort_.arrays[i]].type);
       second[i] = operations_.fromMemory(second[i], kernel_[sort_.arrays[i]].type);
@@ -66,8 +67,8 @@ class Sorter {
   }
 
   // What does not make the first `keep` lands just behind them.
-  void insert(Value begin, Value end, std::int64_t keep) {
-    writeFor(b_, b_.CreateAdd(begin, one_), end, one_, [&](Value next) {
+  void insert(LlvmValue begin, LlvmValue end, std::int64_t keep) {
+    writeFor(b_, b_.CreateAdd(begin, one_), end, one_, [&](LlvmValue next) {
       const ir::LlvmValues moved = load(next);
       const Local hole(b_, minimum(b_, next, b_.CreateAdd(begin, b_.getInt64(keep))));
       llvm::Function* function = b_.GetInsertBlock()->getParent();
@@ -76,7 +77,7 @@ class Sorter {
       auto* place = llvm::BasicBlock::Create(b_.getContext(), "place", function);
       b_.CreateBr(compare);
       b_.SetInsertPoint(compare);
-      Value before = b_.CreateSub(hole.get(), one_);
+      LlvmValue before = b_.CreateSub(hole.get(), one_);
       const ir::LlvmValues neighbour = load(before);
       b_.CreateCondBr(precedes(moved, neighbour), shift, place);
       b_.SetInsertPoint(shift);
@@ -89,25 +90,25 @@ class Sorter {
   }
 
   // Stays in range whatever the comparator answers.
-  void merge(Value from, Value begin, Value width) {
-    Value middle = minimum(b_, b_.CreateAdd(begin, width), length_);
-    Value end = minimum(b_, b_.CreateAdd(middle, width), length_);
-    Value last = b_.CreateSub(end, one_);
+  void merge(LlvmValue from, LlvmValue begin, LlvmValue width) {
+    LlvmValue middle = minimum(b_, b_.CreateAdd(begin, width), length_);
+    LlvmValue end = minimum(b_, b_.CreateAdd(middle, width), length_);
+    LlvmValue last = b_.CreateSub(end, one_);
     const Local left(b_, begin);
     const Local right(b_, middle);
-    writeFor(b_, begin, end, one_, [&](Value place) {
-      Value i = left.get();
-      Value j = right.get();
+    writeFor(b_, begin, end, one_, [&](LlvmValue place) {
+      LlvmValue i = left.get();
+      LlvmValue j = right.get();
       ir::LlvmValues values = load(b_.CreateAdd(from, minimum(b_, i, last)));
       const ir::LlvmValues others = load(b_.CreateAdd(from, minimum(b_, j, last)));
-      Value takesRight = precedes(others, values);
+      LlvmValue takesRight = precedes(others, values);
       takesRight = b_.CreateOr(takesRight, b_.CreateICmpSGE(i, middle));
       takesRight = b_.CreateAnd(takesRight, b_.CreateICmpSLT(j, end));
       // Chosen by index, since a select between floats would become a branch that cannot be predicted.
-      Value source = b_.CreateAdd(i, b_.CreateAnd(b_.CreateSub(j, i), b_.CreateSExt(takesRight, b_.getInt64Ty())));
+      LlvmValue source = b_.CreateAdd(i, b_.CreateAnd(b_.CreateSub(j, i), b_.CreateSExt(takesRight, b_.getInt64Ty())));
       values = load(b_.CreateAdd(from, source));
       store(b_.CreateAdd(b_.CreateSub(length_, from), place), values);
-      Value step = b_.CreateZExt(takesRight, b_.getInt64Ty());
+      LlvmValue step = b_.CreateZExt(takesRight, b_.getInt64Ty());
       left.set(b_.CreateSub(b_.CreateAdd(i, one_), step));
       right.set(b_.CreateAdd(j, step));
     });
@@ -118,7 +119,7 @@ class Sorter {
   const ir::Kernel& kernel_;
   const ir::Sort& sort_;
   const ir::LlvmValues& arrays_;
-  Value length_, one_;
+  LlvmValue length_, one_;
 };
 
 }  // namespace
@@ -127,8 +128,8 @@ void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& a
   const int vectors = product.width / product.lanes;
   auto* vector = llvm::FixedVectorType::get(arguments.element, product.lanes);
   const llvm::Align align(arguments.element->getScalarSizeInBits() / 8);
-  Value zero = llvm::Constant::getNullValue(vector);
-  const auto at = [&](Value base, Value steps, std::int64_t stride) {
+  LlvmValue zero = llvm::Constant::getNullValue(vector);
+  const auto at = [&](LlvmValue base, LlvmValue steps, std::int64_t stride) {
     return b.CreateGEP(arguments.element, base, b.CreateMul(steps, b.getInt64(stride)));
   };
   ir::LlvmValues masks;
@@ -137,17 +138,17 @@ void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& a
   const auto* knownRows = llvm::dyn_cast<llvm::ConstantInt>(arguments.rows);
   const bool wholeTiles = knownRows != nullptr && knownRows->getSExtValue() % product.height == 0;
 
-  writeFor(b, b.getInt64(0), arguments.rows, b.getInt64(product.height), [&](Value top) {
+  writeFor(b, b.getInt64(0), arguments.rows, b.getInt64(product.height), [&](LlvmValue top) {
     // A tile that hangs over the edge does its last row several times.
     ir::LlvmValues lhsRows;
     ir::LlvmValues results;
     std::vector<Local> sums;
     for (int h = 0; h < product.height; ++h) {
-      Value below = wholeTiles
-                        ? b.getInt64(h)
-                        : minimum(b, b.getInt64(h), b.CreateSub(b.CreateSub(arguments.rows, top), b.getInt64(1)));
+      LlvmValue below = wholeTiles
+                            ? b.getInt64(h)
+                            : minimum(b, b.getInt64(h), b.CreateSub(b.CreateSub(arguments.rows, top), b.getInt64(1)));
       lhsRows.push_back(at(at(arguments.lhs, top, product.lhs.rowStride), below, product.lhs.rowStride));
-      Value row = at(at(arguments.result, top, product.result.rowStride), below, product.result.rowStride);
+      LlvmValue row = at(at(arguments.result, top, product.result.rowStride), below, product.result.rowStride);
       for (int v = 0; v < vectors; ++v) {
         results.push_back(at(row, b.getInt64(v), product.lanes));
         sums.emplace_back(b, zero);
@@ -157,13 +158,13 @@ void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& a
       for (std::size_t i = 0; i < sums.size(); ++i)
         sums[i].set(b.CreateMaskedLoad(vector, results[i], align, masks[i % vectors], zero));
     });
-    writeFor(b, b.getInt64(0), arguments.depth, b.getInt64(1), [&](Value term) {
-      Value panelRow = at(arguments.rhs, term, product.rhs.rowStride);
+    writeFor(b, b.getInt64(0), arguments.depth, b.getInt64(1), [&](LlvmValue term) {
+      LlvmValue panelRow = at(arguments.rhs, term, product.rhs.rowStride);
       ir::LlvmValues columns;
       for (int v = 0; v < vectors; ++v)
         columns.push_back(b.CreateAlignedLoad(vector, at(panelRow, b.getInt64(v), product.lanes), align));
       for (int h = 0; h < product.height; ++h) {
-        Value factor = b.CreateVectorSplat(
+        LlvmValue factor = b.CreateVectorSplat(
             product.lanes, b.CreateLoad(arguments.element, at(lhsRows[h], term, product.lhs.columnStride)));
         for (int v = 0; v < vectors; ++v) {
           const Local& sum = sums[h * vectors + v];
@@ -180,13 +181,13 @@ void writeTransposedStrip(Builder& b, const StripArguments& strip) {
   const int lanes = strip.lanes;
   auto* vector = llvm::FixedVectorType::get(strip.element, lanes);
   const llvm::Align align(strip.element->getScalarSizeInBits() / 8);
-  const auto at = [&](Value base, Value offset, Value steps, std::int64_t stride) {
+  const auto at = [&](LlvmValue base, LlvmValue offset, LlvmValue steps, std::int64_t stride) {
     return b.CreateGEP(strip.element, base, b.CreateAdd(offset, b.CreateMul(steps, b.getInt64(stride))));
   };
-  Value zero = b.getInt64(0);
-  Value inSquares =
+  LlvmValue zero = b.getInt64(0);
+  LlvmValue inSquares =
       b.CreateSelect(b.CreateICmpEQ(strip.rows, b.getInt64(lanes)), b.CreateAnd(strip.columns, -lanes), zero);
-  writeFor(b, zero, inSquares, b.getInt64(lanes), [&](Value column) {
+  writeFor(b, zero, inSquares, b.getInt64(lanes), [&](LlvmValue column) {
     ir::LlvmValues square;
     for (int i = 0; i < lanes; ++i)
       square.push_back(b.CreateAlignedLoad(
@@ -204,9 +205,9 @@ void writeTransposedStrip(Builder& b, const StripArguments& strip) {
     for (int i = 0; i < lanes; ++i)
       b.CreateAlignedStore(square[i], at(strip.into, column, b.getInt64(i), strip.pitch), align);
   });
-  writeFor(b, inSquares, strip.columns, b.getInt64(1), [&](Value column) {
-    writeFor(b, zero, strip.rows, b.getInt64(1), [&](Value row) {
-      Value value = b.CreateLoad(strip.element, at(strip.from, row, column, strip.stride));
+  writeFor(b, inSquares, strip.columns, b.getInt64(1), [&](LlvmValue column) {
+    writeFor(b, zero, strip.rows, b.getInt64(1), [&](LlvmValue row) {
+      LlvmValue value = b.CreateLoad(strip.element, at(strip.from, row, column, strip.stride));
       b.CreateStore(value, at(strip.into, column, row, strip.pitch));
     });
   });

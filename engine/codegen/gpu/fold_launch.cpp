@@ -7,13 +7,13 @@
 namespace fusescope::gpu {
 namespace {
 
-constexpr std::int64_t kThreads = 256;
+constexpr std::int64_t kFoldThreads = 256;
 // With more, a thread would have fewer than 128 registers.
 constexpr std::int64_t kMostThreadsPerRow = 512;
 constexpr std::int64_t kElementsPerThread = 8;
 // Up to this many elements for each thread, a row stays in registers from one round to the next.
 constexpr std::int64_t kMostHeldElements = 16;
-constexpr std::int64_t kMostNodeCopies = 8192;
+constexpr std::int64_t kMostNodeCopiesInFold = 8192;
 constexpr std::int64_t kMostAccumulators = 48;
 // A grid that leaves SMs idle is cut into parts if its threads take this many steps. A second launch joins the parts.
 constexpr std::int64_t kFewestStepsToCut = 32;
@@ -21,7 +21,7 @@ constexpr std::int64_t kStepsPerPart = 8;
 constexpr std::int64_t kBlocksPerSm = 4;
 
 // Which thread takes which terms. Each takes at least one, so a reducer needs no identity.
-struct Layout {
+struct FoldLayout {
   std::int64_t vector = 1;  // Neighbours in memory that one thread takes: terms along rows, results down columns.
   std::int64_t team = 1;    // Threads that share a result.
   std::int64_t teams = 1;   // In a block.
@@ -35,8 +35,8 @@ struct Layout {
   std::int64_t tilePitch() const { return teams * vector + kWarp / team; }
 };
 
-Layout layOut(const Work& work, const Fold& fold) {
-  Layout layout;
+FoldLayout layOut(const Work& work, const Fold& fold) {
+  FoldLayout layout;
   std::int64_t terms = fold.terms;
   std::int64_t results = fold.results;
   if (fold.alongRows) {
@@ -45,14 +45,14 @@ Layout layOut(const Work& work, const Fold& fold) {
     const std::int64_t wanted =
         std::clamp(powerOfTwoAbove(ceilDiv(fold.terms, kElementsPerThread)), kWarp, kMostThreadsPerRow);
     layout.team = std::min(powerOfTwoBelow(terms), wanted);
-    layout.teams = std::min(kThreads / layout.team, powerOfTwoAbove(results));
+    layout.teams = std::min(kFoldThreads / layout.team, powerOfTwoAbove(results));
   } else {
     const bool wide = fold.partials.empty() && results >= kWarp * 4;
     layout.vector = wide ? std::min<std::int64_t>(vectorWidth(work.graph(), results), 4) : 1;
     results /= layout.vector;
     layout.teams = std::min(kWarp, powerOfTwoAbove(results));
     layout.team =
-        std::min({powerOfTwoBelow(terms), kWarp, fold.partials.empty() ? kThreads / layout.teams : kWarp / 2});
+        std::min({powerOfTwoBelow(terms), kWarp, fold.partials.empty() ? kFoldThreads / layout.teams : kWarp / 2});
   }
   layout.teams = std::max(layout.teams, ceilDiv(kWarp, layout.team));
   layout.groups = ceilDiv(results, layout.teams);
@@ -62,8 +62,9 @@ Layout layOut(const Work& work, const Fold& fold) {
   }
   layout.steps = ceilDiv(terms, layout.team * layout.parts);
   const std::int64_t held = layout.steps * layout.vector;
-  layout.unrolled = layout.steps == 1 || (fold.alongRows && held <= kMostHeldElements &&
-                                          held * static_cast<std::int64_t>(work.graph().size()) <= kMostNodeCopies);
+  layout.unrolled =
+      layout.steps == 1 || (fold.alongRows && held <= kMostHeldElements &&
+                            held * static_cast<std::int64_t>(work.graph().size()) <= kMostNodeCopiesInFold);
   return layout;
 }
 
@@ -491,7 +492,7 @@ class FoldLaunch {
   const Work& work_;
   const ir::FusedGraph& graph_;
   Fold lead_;
-  Layout layout_;
+  FoldLayout layout_;
   LaunchBuilder b_;
   IndexPool& at_;
 

@@ -14,7 +14,7 @@ namespace {
 struct Run {
   std::int64_t extent = 1, stride = 1;
 };
-struct Layout {
+struct MatrixLayout {
   Run batch, rows, columns;
 };
 
@@ -31,15 +31,15 @@ std::optional<Run> runOf(const Shape& shape, DimSpan dimensions) {
   return run;
 }
 
-std::optional<Layout> layoutOf(const Shape& shape, DimSpan batch, DimSpan rows, DimSpan columns) {
+std::optional<MatrixLayout> layoutOf(const Shape& shape, DimSpan batch, DimSpan rows, DimSpan columns) {
   const std::array runs = {runOf(shape, batch), runOf(shape, rows), runOf(shape, columns)};
   const auto usable = [](const std::optional<Run>& run) {
     return run && run->extent > 0 && std::max(run->extent, run->stride) <= std::numeric_limits<int>::max();
   };
-  return std::ranges::all_of(runs, usable) ? std::optional(Layout{*runs[0], *runs[1], *runs[2]}) : std::nullopt;
+  return std::ranges::all_of(runs, usable) ? std::optional(MatrixLayout{*runs[0], *runs[1], *runs[2]}) : std::nullopt;
 }
 
-std::optional<Gemm::Matrix> matrixOf(const Layout& layout, int operand) {
+std::optional<Gemm::Matrix> matrixOf(const MatrixLayout& layout, int operand) {
   const bool transposed = layout.rows.stride != 1;
   const Run& inner = transposed ? layout.columns : layout.rows;
   const Run& outer = transposed ? layout.rows : layout.columns;
@@ -79,7 +79,7 @@ std::optional<Gemm> asGemm(const Module& module, const Instruction& instruction)
   const bool swapped = c->rows.stride != 1;
   if (swapped) {
     std::swap(a, b);
-    for (Layout* layout : {&*a, &*b, &*c}) std::swap(layout->rows, layout->columns);
+    for (MatrixLayout* layout : {&*a, &*b, &*c}) std::swap(layout->rows, layout->columns);
   }
   const auto left = matrixOf(*a, swapped ? 1 : 0);
   const auto right = matrixOf(*b, swapped ? 0 : 1);

@@ -13,10 +13,10 @@ namespace {
 using Targets = absl::Span<const Target>;
 using ValueKind = ir::ValueInfo::Kind;
 
-constexpr std::int64_t kThreads = 128;
+constexpr std::int64_t kLoopThreads = 128;
 // Vectors are narrowed until each SM has this many threads, and until the code has no more nodes than this.
 constexpr std::int64_t kLeastThreadsPerSm = 256;
-constexpr std::int64_t kMostNodeCopies = 1024;
+constexpr std::int64_t kMostNodeCopiesInLoop = 1024;
 // The extra column puts the elements of a tile's column in different banks.
 constexpr std::int64_t kTilePitch = kWarp + 1;
 
@@ -241,7 +241,7 @@ class LoopLaunch {
     std::int64_t width = vectorWidth(graph_, count);
     const auto tooWide = [&] {
       return count / width < gpu_.smCount * kLeastThreadsPerSm ||
-             width * static_cast<std::int64_t>(graph_.size()) > kMostNodeCopies ||
+             width * static_cast<std::int64_t>(graph_.size()) > kMostNodeCopiesInLoop ||
              std::ranges::any_of(targets, [&](const Target& target) { return loopsFor(target.node); });
     };
     while (width > 1 && tooWide()) width /= 2;
@@ -317,7 +317,7 @@ Launch launchLoops(const Work& work, Targets targets, absl::Span<const InstrId> 
     largest = std::max(largest, target.place.buffer.elements);
     if (!target.inPlace) bySize[target.place.buffer.elements].push_back(target);
   }
-  LoopLaunch launch(work, std::clamp(powerOfTwoAbove(largest), kWarp, kThreads));
+  LoopLaunch launch(work, std::clamp(powerOfTwoAbove(largest), kWarp, kLoopThreads));
   for (const auto& [size, alike] : bySize) launch.write(alike, instructions);
   for (const Target& target : targets) {
     if (target.inPlace) launch.update(target);

@@ -400,8 +400,8 @@ class Lowering {
 
   llvm::Value* shuffle(llvm::Value* value, std::int64_t distance) {
     const auto exchange = [&](llvm::Value* word) {
-      return b_.CreateIntrinsic(intrinsic::nvvm_shfl_sync_bfly_i32, {b_.getInt32(~0U), word, b_.getInt32(distance),
-                                                                     b_.getInt32(GpuSpec::kThreadsPerWarp - 1)});
+      return b_.CreateIntrinsic(intrinsic::nvvm_shfl_sync_bfly_i32,
+                                {b_.getInt32(~0U), word, b_.getInt32(distance), b_.getInt32(kWarp - 1)});
     };
     llvm::Type* whole = b_.getIntNTy(value->getType()->getScalarSizeInBits());
     llvm::Value* bits = b_.CreateBitCast(value, whole);

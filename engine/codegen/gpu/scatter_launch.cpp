@@ -6,7 +6,7 @@
 namespace fusescope::gpu {
 namespace {
 
-constexpr std::int64_t kThreads = 128;
+constexpr std::int64_t kScatterThreads = 128;
 
 // Gives a place for each result of the hero, and fills those that do not already hold its operand.
 std::vector<Place> prepareResults(Work& work, NodeId hero, std::vector<Launch>& launches) {
@@ -43,7 +43,7 @@ class ScatterLaunch {
         attributes_(node_.instruction->attributes),
         updates_(*graph_[node_.operands.back()].shape),
         results_(std::move(results)),
-        b_(work, kThreads) {}
+        b_(work, kScatterThreads) {}
 
   Launch build() {
     const bool unique = attributes_.flag(Attr::UniqueIndices);
@@ -60,8 +60,8 @@ class ScatterLaunch {
     if (updates_.elementCount() == 0) return b_.finish("");
     b_.section(1, [&](Index /*block*/) {
       b_.repeat(updates_.elementCount() / size, false, [&](Index window) {
-        b_.repeat(ceilDiv(size, kThreads), false, [&](Index step) {
-          const Bounded position = b_.bounded(b_.indices.add(b_.thread(), step, kThreads), size);
+        b_.repeat(ceilDiv(size, kScatterThreads), false, [&](Index step) {
+          const Bounded position = b_.bounded(b_.indices.add(b_.thread(), step, kScatterThreads), size);
           Indices index(updates_.dims.size());
           b_.spread(window, updates_, batchDims, index);
           b_.spread(position.index, updates_, windowDims, index);
@@ -167,14 +167,14 @@ void launchScatter(Work& work, NodeId hero, std::vector<Launch>& launches) {
 void launchSelectAndScatter(Work& work, NodeId hero, std::vector<Launch>& launches) {
   const ir::Node& node = work.graph()[hero];
   const Place result = work.settle({}, {hero}).front().place;
-  LaunchBuilder fill(work, kThreads);
+  LaunchBuilder fill(work, kScatterThreads);
   fill.forEachPosition(result.buffer.elements, [&](Bounded position) {
     fill.store({{fill.bufferOf(result.buffer), position.index, fill.elements.element(node.operands[2], {})}},
                position.valid);
   });
   launches.push_back(fill.finish("fill"));
 
-  LaunchBuilder b(work, kThreads);
+  LaunchBuilder b(work, kScatterThreads);
   b.code.source = node.instruction->id;
   const Shape& source = *work.graph()[node.operands[1]].shape;
   b.forEachPosition(source.elementCount(), [&](Bounded position) {

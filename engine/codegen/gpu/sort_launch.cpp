@@ -13,7 +13,7 @@ constexpr std::int64_t kLongestLine = std::int64_t{1} << 30;
 // A thread takes two elements.
 constexpr std::int64_t kSmallestTile = 2 * kWarp;
 constexpr std::int64_t kLargestTile = 1024;
-constexpr std::int64_t kThreads = 128;
+constexpr std::int64_t kSortThreads = 128;
 
 std::int64_t exponentOf(std::int64_t powerOfTwo) { return std::countr_zero(static_cast<std::uint64_t>(powerOfTwo)); }
 
@@ -104,14 +104,14 @@ class SortLaunches {
   }
 
   Launch acrossTiles(std::int64_t shift, bool mirrors) const {
-    LaunchBuilder b(before_, kThreads);
+    LaunchBuilder b(before_, kSortThreads);
     std::vector<BufferId> arrays;
     arrays.reserve(scratch_.size());
     for (const ir::Buffer& buffer : scratch_) arrays.push_back(b.bufferOf(buffer));
-    const std::int64_t blocksPerLine = ceilDiv(powerOfTwoAbove(length_) / 2, kThreads);
+    const std::int64_t blocksPerLine = ceilDiv(powerOfTwoAbove(length_) / 2, kSortThreads);
     b.section(lines_ * blocksPerLine, [&](Index block) {
       const Index base = b.indices.affine(b.indices.floorDiv(block, blocksPerLine), length_);
-      const Index pair = b.indices.add(b.thread(), b.indices.mod(block, blocksPerLine), kThreads);
+      const Index pair = b.indices.add(b.thread(), b.indices.mod(block, blocksPerLine), kSortThreads);
       exchange(b, arrays, base, b.indices.constant(0), length_, pair, b.code.integer(kPosition, shift),
                b.code.boolean(mirrors));
     });

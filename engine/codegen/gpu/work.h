@@ -7,12 +7,11 @@
 
 #include "engine/codegen/gpu/gpu_kernel.h"
 #include "engine/kernel/fused_graph.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope::gpu {
 
 using ir::NodeId;
-
-inline constexpr std::int64_t kWarp = GpuSpec::kThreadsPerWarp;
 
 // An array in global memory.
 struct Place {
@@ -100,7 +99,6 @@ std::optional<ProductShape> productShape(const ir::FusedGraph& graph, const ir::
 
 NodeId beneathBitcasts(const ir::FusedGraph& graph, NodeId node);
 Dims extentsOf(const Shape& shape, DimSpan dimensions);
-inline std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 std::int64_t powerOfTwoAbove(std::int64_t value);  // The least that is not less.
 std::int64_t powerOfTwoBelow(std::int64_t value);  // The greatest that is not greater, or 1.
 

@@ -11,7 +11,7 @@
 namespace fusescope {
 namespace {
 
-constexpr RuleRevision kRevision = RuleRevision::Year2021;
+constexpr RuleRevision kHorizontalRules = RuleRevision::Year2021;
 constexpr std::int64_t kMostElements = 262'144;
 constexpr std::size_t kMostInstructions = 30;
 constexpr std::size_t kMostKernels = 32;
@@ -61,7 +61,7 @@ class HorizontalFusion {
 
   bool isSmallLoop(GroupId id) const {
     const Group& group = graph_[id];
-    const KernelLoop loop = loopOf(graph_, id, kRevision);
+    const KernelLoop loop = loopOf(graph_, id, kHorizontalRules);
     if (!loop.eligible.allowed() || loop.reduces || loop.inPlaceUpdate != InstrId::None) return false;
     const auto isRowMajor = [&](InstrId value) {
       return graph_[value].shape.isArray() && graph_[value].shape.isRowMajor();
@@ -111,17 +111,18 @@ class HorizontalFusion {
   void joinReductions(GroupId consumer) {
     std::vector<GroupId> reductions = feedersOf(consumer);
     std::erase_if(reductions, [&](GroupId id) {
-      return !isReductionKernel(graph_, id, kRevision) || !loopOf(graph_, id, kRevision).eligible.allowed();
+      return !isReductionKernel(graph_, id, kHorizontalRules) ||
+             !loopOf(graph_, id, kHorizontalRules).eligible.allowed();
     });
     if (reductions.size() < 2) return;
     std::ranges::stable_sort(reductions, {}, [&](GroupId id) {
-      const Shape& input = *loopOf(graph_, id, kRevision).shape;
+      const Shape& input = *loopOf(graph_, id, kHorizontalRules).shape;
       return std::tuple(input.rank(), std::vector(input.dims.begin(), input.dims.end()), instructionCount(graph_[id]));
     });
     GroupId host = reductions.front();
     for (const GroupId guest : absl::MakeSpan(reductions).subspan(1)) {
-      Verdict verdict = checkLoopsAgree(graph_.module(), loopOf(graph_, guest, kRevision),
-                                        loopOf(graph_, host, kRevision), kRevision);
+      Verdict verdict = checkLoopsAgree(graph_.module(), loopOf(graph_, guest, kHorizontalRules),
+                                        loopOf(graph_, host, kHorizontalRules), kHorizontalRules);
       if (verdict.allowed()) verdict = budgets_.check(Move::MergeSiblings, guest, host);
       if (!planner_.decide(Move::MergeSiblings, guest, host, std::move(verdict), FusionKind::Input)) host = guest;
     }

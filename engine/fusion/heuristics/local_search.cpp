@@ -10,7 +10,7 @@ namespace {
 
 // Of each kind, so that a step takes bounded time however wide the graph is.
 constexpr std::size_t kMostNeighbours = 8;
-constexpr std::size_t kMostCopies = 16;
+constexpr std::size_t kMostCopiesTried = 16;
 constexpr int kMovesAfterLoss = 3;
 constexpr int kIdleSweeps = 4;
 constexpr double kLeastGain = 1 / kTicksPerSecond;
@@ -84,7 +84,7 @@ class LocalSearch {
     const std::size_t users = graph_.userCount(producer);
     if (users == 1) return;
     if (works(producer)) proposals.push_back({{Move::AbsorbKeepingOutput, producer, consumer}});
-    if (users > kMostCopies) return;
+    if (users > kMostCopiesTried) return;
     std::vector<Join>& intoAll = proposals.emplace_back();
     for (const GroupId user : graph_.users(producer)) {
       if (user != consumer) intoAll.push_back({Move::Absorb, producer, user});

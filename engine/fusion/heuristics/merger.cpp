@@ -9,7 +9,7 @@
 namespace fusescope {
 namespace {
 
-constexpr RuleRevision kRevision = RuleRevision::Year2021;
+constexpr RuleRevision kMergerRules = RuleRevision::Year2021;
 constexpr double kMostTraffic = 1.10;
 // A costly fusion is still copied if that brings the traffic under this share, and it is more than a trifle.
 constexpr double kGreatSaving = 0.3;
@@ -74,23 +74,23 @@ class Merger {
     }
     if (refusedByOne([&](GroupId user) { return judgeGrowth(producer, user, costly); })) return;
     for (const GroupId user : users) {
-      planner_.decide(Move::Absorb, producer, user, {}, gpuFusionKind(graph_, producer, user, kRevision));
+      planner_.decide(Move::Absorb, producer, user, {}, gpuFusionKind(graph_, producer, user, kMergerRules));
     }
   }
 
   Verdict judgeUser(GroupId producer, GroupId user) const {
     if (graph_[graph_[user].name].opcode == Opcode::Bitcast && !graph_[user].isFusion())
       return {Reason::OnlyBitcastUsers};
-    Verdict verdict = checkCompatible(graph_, producer, user, kRevision);
+    Verdict verdict = checkCompatible(graph_, producer, user, kMergerRules);
     return verdict.allowed() ? checkLegal(graph_, Move::Absorb, producer, user) : verdict;
   }
 
   Verdict judgeGrowth(GroupId producer, GroupId user, InstrId costly) {
-    const ReadCounts counts(graph_.module(), graph_[user], kRevision);
+    const ReadCounts counts(graph_.module(), graph_[user], kMergerRules);
     if (costly != InstrId::None && counts.reuses(graph_[producer].name)) return {Reason::ExpensiveReused, costly};
     Verdict verdict;
     if (graph_[user].isFusion())
-      verdict = checkDuplication(graph_, producer, counts, kRevision, options_.duplicationLimit);
+      verdict = checkDuplication(graph_, producer, counts, kMergerRules, options_.duplicationLimit);
     return verdict.allowed() ? budgets_.check(Move::Absorb, producer, user) : verdict;
   }
 

@@ -16,12 +16,11 @@ namespace {
 
 using absl::string_view;
 using Block = MemoryReport::Block;
-constexpr std::size_t kNowhere = string_view::npos;
 
 absl::StatusOr<std::int64_t> numberAfter(string_view line, string_view label) {
   const std::size_t at = line.find(label);
   std::int64_t number = -1;
-  if (at != kNowhere) std::from_chars(line.begin() + at + label.size(), line.end(), number);
+  if (at != string_view::npos) std::from_chars(line.begin() + at + label.size(), line.end(), number);
   if (number < 0 || number > limits::kShapeBytes) return badInput("expected a size or a count after '", label, "'");
   return number;
 }

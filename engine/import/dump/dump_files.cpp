@@ -19,7 +19,6 @@ namespace fusescope::dump {
 namespace {
 
 using absl::string_view;
-constexpr std::size_t kNowhere = string_view::npos;
 constexpr int kAfterAllSteps = std::numeric_limits<int>::max();
 
 // What the rest of a file's name, from the dot after the module's id, says of a snapshot.
@@ -34,9 +33,9 @@ struct SnapshotName {
 // Module, pipeline and pass names may all hold dots.
 std::optional<SnapshotName> parseStep(string_view rest) {
   const std::size_t after = rest.find(".after_");
-  if (after == kNowhere) return std::nullopt;
+  if (after == string_view::npos) return std::nullopt;
   const string_view pass = rest.substr(after + string_view(".after_").size());
-  for (std::size_t end = rest.substr(0, after).rfind('.'); end != kNowhere && end > 0;) {
+  for (std::size_t end = rest.substr(0, after).rfind('.'); end != string_view::npos && end > 0;) {
     const std::size_t dot = rest.rfind('.', end - 1);
     const string_view digits = rest.substr(dot + 1, end - dot - 1);
     if (int number = 0; digits.size() >= 4 && absl::SimpleAtoi(digits, &number) && number >= 0) {
@@ -55,8 +54,8 @@ std::optional<SnapshotName> parseStem(string_view rest) {
   if (absl::ConsumeSuffix(&rest, ".before_optimizations")) return SnapshotName{rest, {.pass = "input"}, -1};
   if (std::optional<SnapshotName> step = parseStep(rest)) return step;
   if (!absl::ConsumeSuffix(&rest, "after_optimizations")) return std::nullopt;
-  const std::size_t gpu = absl::EndsWith(rest, "_gpu_") ? rest.rfind(".sm_") : kNowhere;
-  const std::size_t dot = gpu != kNowhere ? gpu : rest.rfind('.');
+  const std::size_t gpu = absl::EndsWith(rest, "_gpu_") ? rest.rfind(".sm_") : string_view::npos;
+  const std::size_t dot = gpu != string_view::npos ? gpu : rest.rfind('.');
   return SnapshotName{rest.substr(0, dot), {.pass = "final"}, kAfterAllSteps, rest.substr(dot + 1)};
 }
 
@@ -148,9 +147,9 @@ std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files) {
   for (const StoredFile& file : files) {
     const string_view name = withoutCompression(file.name());
     const std::size_t mark = name.find(kMark);
-    if (mark == kNowhere || (mark > 0 && name[mark - 1] != '.')) continue;
+    if (mark == string_view::npos || (mark > 0 && name[mark - 1] != '.')) continue;
     const std::size_t dot = name.find_first_not_of("0123456789", mark + kMark.size());
-    if (dot == kNowhere || dot == mark + kMark.size() || name[dot] != '.') continue;
+    if (dot == string_view::npos || dot == mark + kMark.size() || name[dot] != '.') continue;
     groups[{file.folder(), name.substr(0, dot)}].push_back({&file, name.substr(dot)});
   }
   const bool inOneFolder = groups.empty() || groups.begin()->first.first == groups.rbegin()->first.first;

@@ -17,7 +17,6 @@ namespace fusescope::dump {
 namespace {
 
 using absl::string_view;
-constexpr std::size_t kNowhere = string_view::npos;
 
 std::vector<string_view> wordsOf(string_view text) {
   return absl::StrSplit(text, absl::ByAnyChar(" \t\r[],;("), absl::SkipEmpty());
@@ -143,7 +142,7 @@ void attachPtx(string_view ptx, std::vector<DumpThunk>& thunks) {
     const auto launched = launches.extract(absl::StripAsciiWhitespace(part.substr(0, part.find('('))));
     if (!launched) continue;
     const std::size_t end = part.find("\n}");
-    const string_view body = part.substr(0, end == kNowhere ? end : end + 2);
+    const string_view body = part.substr(0, end == string_view::npos ? end : end + 2);
     std::vector<SharedArray> arrays = sharedArrays(body);
     std::ranges::copy_if(outside, std::back_inserter(arrays), [&](const SharedArray& array) {
       return absl::StrContains(body, absl::StrCat(array.name, ";")) ||

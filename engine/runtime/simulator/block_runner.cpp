@@ -14,7 +14,6 @@ namespace {
 namespace context = boost::context;
 using Kind = ir::Buffer::Kind;
 
-constexpr int kWarp = GpuSpec::kThreadsPerWarp;
 // Unoptimised code keeps every value on the stack. Pages that are never touched cost nothing.
 constexpr std::size_t kStackBytes = 2 << 20;
 constexpr int kSeveralThreads = -1;
