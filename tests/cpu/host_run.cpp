@@ -1,9 +1,9 @@
 #include "host_run.h"
 
+#include "engine/hlo/compare_literals.h"
 #include "engine/hlo/verifier.h"
 #include "engine/runtime/arguments.h"
 #include "engine/runtime/interpreter/interpreter.h"
-#include "tests/support/compare_literals.h"
 #include "tests/support/modules.h"
 
 namespace fusescope::testing {

@@ -31,7 +31,7 @@ void TestCpuValues::agreesWithXla() {
   const testing::RecordedCase recorded = testing::loadRecordedCase(name.toStdString());
   const absl::StatusOr<HostRun> run = runOnHost(recorded.module, recorded.arguments, {});
   VERIFY_OK(run);
-  QCOMPARE(testing::difference(recorded.expected, run->result).c_str(), "");
+  QCOMPARE(difference(recorded.expected, run->result).c_str(), "");
 }
 
 // FUSESCOPE_SEEDS asks for a longer run.
@@ -45,8 +45,8 @@ void TestCpuValues::agreesOnRandomModules() {
     VERIFY_OK(expected);
     for (const char* heuristic : {seed % 4 == 0 ? "none" : seed % 4 == 1 ? "priority" : "classic", "stitch"}) {
       const absl::StatusOr<HostRun> run = runOnHost(module, random.arguments, {.heuristic = heuristic});
-      const std::string fault = run.ok() ? testing::difference(*expected, run->result, testing::randomModuleTolerance)
-                                         : run.status().ToString();
+      const std::string fault =
+          run.ok() ? difference(*expected, run->result, testing::randomModuleTolerance) : run.status().ToString();
       QVERIFY2(fault.empty(),
                absl::StrCat("seed ", seed, " under ", heuristic, ": ", fault, "\n", random.text).c_str());
     }
@@ -132,7 +132,7 @@ void TestCpuValues::runsOnOlderProcessors() {
   for (const char* processor : {"x86-64", __builtin_cpu_supports("x86-64-v3") ? "x86-64-v3" : "x86-64-v2"}) {
     const absl::StatusOr<HostRun> run = runOnHost(module, arguments, {.heuristic = "stitch"}, processor);
     VERIFY_OK(run);
-    QCOMPARE(testing::difference(expected, run->result).c_str(), "");
+    QCOMPARE(difference(expected, run->result).c_str(), "");
   }
 #else
   QSKIP("Only x86-64 has vector units of several widths.");
@@ -162,7 +162,7 @@ void TestCpuValues::countsWhatIsInterpreted() {
   const absl::StatusOr<HostRun> run = runOnHost(module, arguments, {.heuristic = "none"});
   VERIFY_OK(run);
   QCOMPARE(run->interpretedOps, 2);
-  QCOMPARE(testing::difference(*interpret(module, arguments), run->result).c_str(), "");
+  QCOMPARE(difference(*interpret(module, arguments), run->result).c_str(), "");
 
   const absl::StatusOr<KernelCode> interpreted = generateKernelCode({.module = module}, testing::idOf(module, "z"), {});
   QCOMPARE(interpreted->note.c_str(), "The interpreter runs it, because no code is generated for c64.");

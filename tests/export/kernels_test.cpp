@@ -10,12 +10,12 @@
 
 #include "engine/codegen/gpu/toolkit.h"
 #include "engine/export/kernel_export.h"
+#include "engine/hlo/compare_literals.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/runtime/arguments.h"
 #include "engine/runtime/interpreter/interpreter.h"
 #include "engine/runtime/npy.h"
 #include "engine/system/child_process.h"
-#include "tests/support/compare_literals.h"
 #include "tests/support/modules.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"

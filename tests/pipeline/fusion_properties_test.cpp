@@ -32,10 +32,10 @@ testing::RandomModule randomCase(int seed) {
 // What is wrong with the trace's result, or nothing.
 std::string faultOf(const absl::StatusOr<Trace>& trace, const testing::RandomModule& random) {
   if (!trace.ok()) return absl::StrCat(trace.status().message(), "\n", random.text);
-  const std::string difference =
-      testing::difference(interpret(trace->input(), random.arguments).value(),
-                          interpret(trace->last().module, random.arguments).value(), testing::randomModuleTolerance);
-  return difference.empty() ? "" : absl::StrCat(difference, "\n", random.text);
+  const std::string mismatch =
+      difference(interpret(trace->input(), random.arguments).value(),
+                 interpret(trace->last().module, random.arguments).value(), testing::randomModuleTolerance);
+  return mismatch.empty() ? "" : absl::StrCat(mismatch, "\n", random.text);
 }
 
 // Mostly edges, and some pairs of any kind.

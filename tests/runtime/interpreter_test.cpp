@@ -35,7 +35,7 @@ void TestInterpreter::agreesWithXla() {
   VERIFY_OK(verify(recorded.module));
   const absl::StatusOr<Literal> result = interpret(recorded.module, recorded.arguments);
   VERIFY_OK(result);
-  QCOMPARE(testing::difference(recorded.expected, *result).c_str(), "");
+  QCOMPARE(difference(recorded.expected, *result).c_str(), "");
 }
 
 void TestInterpreter::computes_data() {
@@ -136,8 +136,7 @@ void TestInterpreter::comparesLiterals() {
   QFETCH(QString, expected);
   QFETCH(QString, actual);
   QFETCH(bool, same);
-  QCOMPARE(testing::difference(*parseLiteral(expected.toStdString()), *parseLiteral(actual.toStdString())).empty(),
-           same);
+  QCOMPARE(difference(*parseLiteral(expected.toStdString()), *parseLiteral(actual.toStdString())).empty(), same);
 }
 
 FUSESCOPE_SUITE(TestInterpreter);

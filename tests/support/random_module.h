@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/compare_literals.h"
+#include "engine/hlo/compare_literals.h"
 
 namespace fusescope::testing {
 
