@@ -16,7 +16,7 @@ namespace {
 enum Page : std::uint8_t { kLifetimes, kCopies, kInterference };
 
 void show(const Driver& driver, const char* fixture, const QString& view, Page page = kLifetimes) {
-  driver.open(qs(fixturePath(std::string("memory/") + fixture)));
+  driver.open(qs(fixturePath(fixture)));
   Q_EMIT driver.session().viewRequested(view);
   driver.find<QTabWidget>("bufferPages").setCurrentIndex(page);
   driver.settle();
@@ -28,7 +28,7 @@ class TestMemoryViews : public QObject {
  private Q_SLOTS:
   void leadsFromThePeakToTheRefusal() {
     const Driver driver;
-    show(driver, "pairwise_temp.hlo", "buffers");
+    show(driver, "field/pairwise_temp.hlo", "buffers");
     driver.session().setOptions({.heuristic = "classic"});
     driver.settle();
     QCOMPARE(driver.cell("liveBuffers", 0, 0), "weight");
@@ -43,7 +43,7 @@ class TestMemoryViews : public QObject {
 
   void selectsWhatTheUserReachesInTheChart() {
     const Driver driver;
-    show(driver, "colour_disjoint_loops.hlo", "buffers");
+    show(driver, "memory/colour_disjoint_loops.hlo", "buffers");
     auto& chart = driver.find<ChartWidget>("bufferChart");
     driver.press("bufferChart", Qt::Key_End);
     driver.press("bufferChart", Qt::Key_Left);
@@ -56,7 +56,7 @@ class TestMemoryViews : public QObject {
 
   void listsCopiesWithTheirCauses() {
     const Driver driver;
-    show(driver, "loop_branch_copy.hlo", "buffers", kCopies);
+    show(driver, "memory/loop_branch_copy.hlo", "buffers", kCopies);
     QCOMPARE(driver.cell("copies", 0, 1), "1,048,576");
     QCOMPARE(driver.cell("copies", 0, 2), "once");
     QCOMPARE(driver.cell("copies", 0, 3), "copy-insertion");
@@ -65,7 +65,7 @@ class TestMemoryViews : public QObject {
 
   void coloursSetsOneAtATime() {
     const Driver driver;
-    show(driver, "colour_three_whiles.hlo", "buffers", kInterference);
+    show(driver, "memory/colour_three_whiles.hlo", "buffers", kInterference);
     QCOMPARE(driver.find<Table>("conflicts").rowCount(), 1);
     const Styling& styling = driver.find<Canvas>("interference").styling();
     QCOMPARE(styling.nodes.at(1).badge, "colour 2");
@@ -76,7 +76,7 @@ class TestMemoryViews : public QObject {
 
   void cutsForTheCoresThatTheUserSets() {
     const Driver driver;
-    show(driver, "few_busy_cores.hlo", "cores");
+    show(driver, "memory/few_busy_cores.hlo", "cores");
     driver.find<QSpinBox>("coreCount").setValue(33);
     driver.settle();
     QCOMPARE(driver.state().options.number("cpu_count", 0), 33);

@@ -30,7 +30,7 @@ class TestMemoryInTheField : public QObject {
 
  private Q_SLOTS:
   void namesWhatFillsMemory() {
-    const Trace trace = planOrDie(loadFixture("memory/pairwise_temp.hlo"), {.heuristic = "classic"});
+    const Trace trace = planOrDie(loadFixture("field/pairwise_temp.hlo"), {.heuristic = "classic"});
     const Step& step = trace[bufferStep(trace)];
     QCOMPARE(step.buffers->tempBytes, 4'800'000'000);
     const MemoryReport::Block& largest = step.memory->blocks[blocksLiveAt(*step.memory, step.memory->peak).front()];
@@ -46,13 +46,13 @@ class TestMemoryInTheField : public QObject {
   void duplicatingTheProducerSavesItsBuffer() {
     const Options options{.heuristic = "classic",
                           .overrides = {{"weight", "per_centre", true}, {"weight", "per_reading", true}}};
-    const Trace trace = planOrDie(loadFixture("memory/pairwise_temp.hlo"), options);
+    const Trace trace = planOrDie(loadFixture("field/pairwise_temp.hlo"), options);
     QCOMPARE(trace.last().buffers->tempBytes, 0);
     QCOMPARE(countOpcode(trace.last().module, Opcode::Exponential), 2);
   }
 
   void refusesARunThatWouldNotFit() {
-    QString text = QString::fromStdString(readFixture("memory/pairwise_temp.hlo"));
+    QString text = QString::fromStdString(readFixture("field/pairwise_temp.hlo"));
     const Module module = parseOrDie(text.replace("20000", "2000000").replace("60000", "6000000").toStdString());
     for (const char* backend : {"cpu", "interpreter"}) {
       const absl::Status status = compile(module, backend, {.heuristic = "classic"}).status();
@@ -81,9 +81,9 @@ class TestMemoryInTheField : public QObject {
   }
 
   void neverReadsWhatItOverwrites() {
-    Module donating = loadFixture("memory/overlapping_update.hlo");
+    Module donating = loadFixture("field/overlapping_update.hlo");
     donating.header.bufferDonors.push_back({});
-    for (const Module& module : {loadFixture("memory/overlapping_update.hlo"), donating}) {
+    for (const Module& module : {loadFixture("field/overlapping_update.hlo"), donating}) {
       for (const HeuristicInfo& heuristic : catalogue().heuristics) {
         const Options options{.heuristic = heuristic.name};
         const Trace trace = planOrDie(module, options);
