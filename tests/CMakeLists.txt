@@ -9,13 +9,11 @@ fusescope_precompile(tests HEADERS QTest QtWidgets USES Qt6::Test Qt6::Widgets)
 add_subdirectory(bench)
 add_subdirectory(support)
 add_subdirectory(fuzz)
+add_subdirectory(mock_cuda)
 
 # Builds tests/<name>/*.cpp as the Qt Test binary test_<name>.
 function(fusescope_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(test_${name} ${sources})
   set_target_properties(test_${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   fusescope_unite(test_${name} ${sources})
@@ -25,17 +23,23 @@ function(fusescope_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 600)
 endfunction()
 
-foreach(layer hlo system analysis kernel trace fusion passes codegen runtime import diagram pipeline export cli)
+foreach(layer hlo system kernel codegen runtime import diagram pipeline export cli)
   fusescope_test(${layer} fusescope_${layer} fusescope_test_main)
 endforeach()
 fusescope_test(api fusescope_engine fusescope_test_main)
+fusescope_test(memory fusescope_pipeline fusescope_test_main)
+fusescope_test(cpu fusescope_pipeline fusescope_test_main)
+fusescope_test(gpu fusescope_pipeline fusescope_test_main fusescope_mock_cuda)
+add_dependencies(test_cli fusescope-cli)
+add_dependencies(test_gpu fusescope-cli)
 
 # The window looks for the programs that it starts beside itself.
 fusescope_test(gui fusescope_gui)
-add_executable(bench_window EXCLUDE_FROM_ALL bench/window/main.cpp)
-target_link_libraries(bench_window PRIVATE fusescope_gui)
 set_target_properties(test_gui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(test_gui fusescope-cli fusescope-layout)
+
+add_executable(bench_window EXCLUDE_FROM_ALL bench/window/main.cpp)
+target_link_libraries(bench_window PRIVATE fusescope_gui)
 add_dependencies(bench_window fusescope-layout)
 
 # The example heuristic, built as a user would build it. The target is only there for the linter to find its flags.
@@ -51,16 +55,9 @@ add_test(NAME example-heuristic COMMAND ${CMAKE_CTEST_COMMAND}
 set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(example-heuristic PROPERTIES
   FIXTURES_REQUIRED installed PASS_REGULAR_EXPRESSION "single-users: [1-9] kernels")
-fusescope_test(cpu fusescope_pipeline fusescope_test_main)
-fusescope_test(memory fusescope_pipeline fusescope_test_main)
-add_dependencies(test_cli fusescope-cli)
 
 # For ./dev sanitize. It compiles the pool again, so that nothing else needs ThreadSanitizer.
 add_executable(pool_races EXCLUDE_FROM_ALL races/pool_races.cpp ${PROJECT_SOURCE_DIR}/engine/runtime/thread_pool.cpp)
 target_include_directories(pool_races PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(pool_races PRIVATE -O1 -g -fsanitize=thread)
 target_link_libraries(pool_races PRIVATE absl::function_ref Threads::Threads -fsanitize=thread)
-
-add_subdirectory(mock_cuda)
-fusescope_test(gpu fusescope_pipeline fusescope_test_main fusescope_mock_cuda)
-add_dependencies(test_gpu fusescope-cli)

@@ -1,8 +1,9 @@
+#include "engine/kernel/device.h"
+
 #include <QDir>
 #include <QFile>
 #include <QTemporaryDir>
 
-#include "engine/kernel/device.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 
@@ -104,4 +105,4 @@ FUSESCOPE_SUITE(TestDevice);
 
 }  // namespace fusescope
 
-#include "test_device.moc"
+#include "device_test.moc"
