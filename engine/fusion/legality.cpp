@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/fusion/in_place.h"
-#include "engine/fusion/read_counts.h"
 
 namespace fusescope {
 namespace {
@@ -136,10 +135,6 @@ bool isExpensive(const Module& module, const Instruction& instruction, RuleRevis
   if ((opcode != Opcode::Divide && opcode != Opcode::Remainder) || !isInteger(instruction.shape.type)) return true;
   const Instruction& divisor = module.operand(instruction, 1);
   return !isScalarConstant(divisor.opcode == Opcode::Broadcast ? module.operand(divisor, 0) : divisor);
-}
-
-bool reusesElements(const GroupGraph& graph, GroupId consumer, InstrId value, RuleRevision revision) {
-  return ReadCounts(graph.module(), graph[consumer], revision).reuses(value);
 }
 
 InstrId findMember(const GroupGraph& graph, GroupId id, absl::FunctionRef<bool(const Instruction&)> test) {

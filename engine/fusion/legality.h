@@ -22,9 +22,6 @@ Verdict refuseOutsideLoop(const GroupGraph& graph, GroupId id);
 // XLA's table of what is too costly to compute twice. Any fusion is.
 bool isExpensive(const Module& module, const Instruction& instruction, RuleRevision revision);
 
-// Whether the consumer may read an element of the value more than once.
-bool reusesElements(const GroupGraph& graph, GroupId consumer, InstrId value, RuleRevision revision);
-
 // The first member that passes the test, or None.
 InstrId findMember(const GroupGraph& graph, GroupId id, absl::FunctionRef<bool(const Instruction&)> test);
 

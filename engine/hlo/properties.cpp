@@ -13,10 +13,6 @@ bool isElementwise(const Module& module, const Instruction& instruction) {
   return hasTrait(instruction.opcode, kElementwise);
 }
 
-bool isMultiOutputFusion(const Instruction& instruction) {
-  return instruction.opcode == Opcode::Fusion && instruction.shape.isTuple();
-}
-
 SideEffects::SideEffects(const Module& module) : computations_(module.computationIdLimit()) {
   isPartitioned_ = std::ranges::any_of(module.header.others, [](const RawAttribute& attribute) {
     return attribute.key == "num_partitions" && attribute.value != "1";

@@ -10,9 +10,6 @@ namespace fusescope {
 // Result element i depends only on element i of each operand. As in XLA, a constant counts.
 bool isElementwise(const Module& module, const Instruction& instruction);
 
-// A fusion whose body ends in a tuple.
-bool isMultiOutputFusion(const Instruction& instruction);
-
 // Which instructions have side effects, themselves or in a computation that they call. It stays right through
 // edits that add or remove no side effect.
 class SideEffects {

@@ -35,7 +35,6 @@ struct KernelPlan {
   std::vector<Stage> stages;
   std::int64_t sharedScratchBytes = 0;  // Passed from stage to stage.
   std::int64_t taskScratchBytes = 0;    // For each thread.
-  bool callsMatrixLibrary = false;
 };
 
 // Trips and lanes, with inner loops in brackets: "256 > [reduce 2048 by 64, 2048 by 32]".

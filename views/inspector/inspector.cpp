@@ -7,11 +7,7 @@
 namespace fusescope {
 
 Inspector::Inspector(Context& context, QWidget* parent)
-    : View(context, parent),
-      sections_{describePass,   describeInstruction, explainPair,     explainCopy,
-                explainHistory, noteGuesses,         suggestQuestions},
-      browser_(new QTextBrowser),
-      job_(context) {
+    : View(context, parent), browser_(new QTextBrowser), job_(context) {
   browser_->setObjectName("inspector");
   browser_->setAccessibleName("Inspector");
   browser_->setFrameShape(QFrame::NoFrame);
@@ -29,9 +25,11 @@ Inspector::Inspector(Context& context, QWidget* parent)
 
 void Inspector::refresh(Changes /*changes*/) {
   job_.start(
-      [state = state(), sections = sections_](std::stop_token) {
+      [state = state()](std::stop_token) {
         auto page = std::make_shared<Page>(state);
-        for (const Section& section : sections) section(*page);
+        for (const auto section : {describePass, describeInstruction, explainPair, explainCopy, explainHistory,
+                                   noteGuesses, suggestQuestions})
+          section(*page);
         return page;
       },
       [this](std::shared_ptr<const Page> page) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "views/core/view.h"
 #include "views/inspector/page.h"
@@ -15,14 +14,10 @@ class Inspector : public View {
  public:
   explicit Inspector(Context& context, QWidget* parent = nullptr);
 
-  // It comes after the standard ones.
-  void addSection(Section section) { sections_.push_back(std::move(section)); }
-
  protected:
   void refresh(Changes changes) override;
 
  private:
-  std::vector<Section> sections_;
   std::shared_ptr<const Page> page_;
   QTextBrowser* browser_;
   Job job_;
@@ -32,6 +27,7 @@ class Inspector : public View {
 // nothing or a pair is selected.
 Selection inspected(const ViewState& state);
 
+// Each writes its part of the page if the state calls for one.
 void describePass(Page& page);
 void describeInstruction(Page& page);
 void explainPair(Page& page);

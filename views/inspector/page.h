@@ -73,7 +73,4 @@ class Page {
   std::vector<Effect> effects_;
 };
 
-// Writes its part of the page if the state calls for one.
-using Section = std::function<void(Page&)>;
-
 }  // namespace fusescope

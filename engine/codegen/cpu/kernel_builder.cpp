@@ -25,15 +25,14 @@ Kernel buildOnce(const FusedGraph& graph, const CpuSchedule& schedule, const Vec
   return kernel;
 }
 
-void outline(const Block& block, int depth, bool reduces, std::vector<KernelPlan::Loop>& loops, bool& multiplies) {
+void outline(const Block& block, int depth, bool reduces, std::vector<KernelPlan::Loop>& loops) {
   for (const Statement& statement : block) {
-    multiplies = multiplies || std::holds_alternative<MatMul>(statement.is);
-    if (const auto* reduce = std::get_if<Reduce>(&statement.is)) outline(reduce->body, depth, true, loops, multiplies);
+    if (const auto* reduce = std::get_if<Reduce>(&statement.is)) outline(reduce->body, depth, true, loops);
     const auto* loop = std::get_if<For>(&statement.is);
     if (loop == nullptr) continue;
     const bool shown = loop->loop.trips > 1;
     if (shown) loops.push_back({depth, loop->loop.trips, loop->loop.lanes, reduces});
-    outline(loop->body, depth + (shown ? 1 : 0), reduces, loops, multiplies);
+    outline(loop->body, depth + (shown ? 1 : 0), reduces, loops);
   }
 }
 
@@ -68,7 +67,7 @@ KernelPlan planOf(const Kernel& kernel) {
   KernelPlan plan{.sharedScratchBytes = kernel.sharedScratchBytes, .taskScratchBytes = kernel.taskScratchBytes};
   for (const Stage& stage : kernel.stages) {
     plan.stages.push_back({.purpose = stage.purpose, .tasks = stage.split});
-    outline(stage.body, 0, false, plan.stages.back().loops, plan.callsMatrixLibrary);
+    outline(stage.body, 0, false, plan.stages.back().loops);
   }
   return plan;
 }
