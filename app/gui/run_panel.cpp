@@ -3,7 +3,6 @@
 #include <QComboBox>
 #include <QFileDialog>
 #include <QJsonArray>
-#include <QJsonDocument>
 #include <QJsonObject>
 #include <QLabel>
 #include <QMenu>
@@ -12,11 +11,10 @@
 #include <QVBoxLayout>
 
 #include "app/gui/arguments.h"
+#include "app/gui/ask_command_line.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
-#include "engine/hlo/printer.h"
 #include "engine/pipeline/execute.h"
-#include "engine/system/child_process.h"
 #include "views/core/format.h"
 #include "views/core/table.h"
 #include "views/core/theme.h"
@@ -27,25 +25,6 @@ namespace fusescope {
 namespace {
 
 constexpr auto kInvitation = "Run compiles the module with the current options and times it on this machine.";
-
-// The child read text that the user never saw, so its line numbers would mislead.
-std::string withoutPosition(const QString& error) {
-  return (error.startsWith("<stdin>") ? error.section('\n', 0, 0).section("error: ", 1)
-                                      : shortened(error.trimmed(), 500))
-      .toStdString();
-}
-
-absl::StatusOr<QJsonObject> runInChild(const Module& module, const QStringList& arguments, std::stop_token stop) {
-  const std::string text = printModule(module, {.metadata = false});
-  // Only the user knows how long is too long, and Cancel is there for that.
-  ChildRequest request{{siblingProgram("fusescope-cli"), "run", "-", "--json"}, text, std::chrono::weeks(1), stop};
-  for (const QString& argument : arguments) request.command.push_back(argument.toStdString());
-  ASSIGN_OR_RETURN(const ChildResult child, runChild(request));
-  QJsonObject report = QJsonDocument::fromJson(QByteArray::fromStdString(child.output)).object();
-  if (child.exitCode != 0 || !report.contains("run_seconds"))
-    return absl::UnknownError(withoutPosition(qs(child.errors)));
-  return report;
-}
 
 MeasuredTimes::Seconds kernelSecondsOf(const QJsonObject& report) {
   MeasuredTimes::Seconds seconds;
@@ -111,16 +90,17 @@ class RunPanel : public View {
     const bool seeded = inputs_->currentIndex() == 0;
     const QStringList pipeline = argumentsFor(session_.options());
     QStringList arguments =
-        pipeline + QStringList{"--backend=" + backend_->currentText(), "--repeat=" + QString::number(repeats_->value()),
-                               seeded ? "--seed=" + QString::number(seed_->value())
-                                      : "--inputs=" + inputs_->currentData().toString()};
+        QStringList("run") + pipeline +
+        QStringList{
+            "--backend=" + backend_->currentText(), "--repeat=" + QString::number(repeats_->value()),
+            seeded ? "--seed=" + QString::number(seed_->value()) : "--inputs=" + inputs_->currentData().toString()};
     // Times belong to the kernels on show only if the back end ran those very kernels.
     const bool timesShownKernels = state().answers != nullptr && state().trace.last().dump == nullptr &&
                                    backend_->currentText() == (state().options.targetsGpu() ? "cuda" : "cpu");
     if (timesShownKernels) arguments << "--profile";
     say("Compiling and running…");
     job_.start([module = state().trace.input(),
-                arguments](std::stop_token stop) { return runInChild(module, arguments, stop); },
+                arguments](std::stop_token stop) { return askCommandLine(arguments, module, stop); },
                [this, pipeline, repeats = repeats_->value(),
                 step = state().trace.steps.back()](const absl::StatusOr<QJsonObject>& report) {
                  if (report.ok() && report->contains("kernels"))

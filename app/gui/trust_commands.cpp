@@ -14,6 +14,7 @@
 #include <algorithm>
 
 #include "app/gui/arguments.h"
+#include "app/gui/ask_command_line.h"
 #include "app/gui/main_window.h"
 #include "app/gui/session_file.h"
 #include "app/gui/what_if.h"

@@ -1,19 +1,17 @@
 #include "app/gui/what_if.h"
 
 #include <QJsonArray>
-#include <QJsonDocument>
 #include <QMenu>
 #include <QSettings>
 #include <QToolBar>
 #include <algorithm>
 
 #include "app/gui/arguments.h"
+#include "app/gui/ask_command_line.h"
 #include "app/gui/banner.h"
 #include "app/gui/main_window.h"
 #include "app/gui/session_keeper.h"
-#include "engine/hlo/printer.h"
 #include "engine/pipeline/search.h"
-#include "engine/system/child_process.h"
 #include "views/compare/compare_view.h"
 #include "views/compare/diff_view.h"
 #include "views/compare/hlo_editor.h"
@@ -120,20 +118,6 @@ void addEditing(MainWindow& window, Revisions& revisions, HloEditor& editor) {
 }
 
 }  // namespace
-
-absl::StatusOr<QJsonObject> askCommandLine(const QStringList& arguments, const Module& module, std::stop_token stop) {
-  const std::string text = printModule(module, {.metadata = false});
-  ChildRequest request{{siblingProgram("fusescope-cli")}, text, std::chrono::weeks(1), std::move(stop)};
-  for (const QString& argument : arguments + QStringList{"--json", "-"})
-    request.command.push_back(argument.toStdString());
-  ASSIGN_OR_RETURN(const ChildResult child, runChild(request));
-  QJsonObject report = QJsonDocument::fromJson(QByteArray::fromStdString(child.output)).object();
-  if (!report.isEmpty()) return report;
-  // The child read text that the user never saw, so its line numbers would mislead.
-  const QString error = qs(child.errors).section('\n', 0, 0);
-  return absl::UnknownError(
-      shortened(error.contains("error: ") ? error.section("error: ", 1) : error, 500).toStdString());
-}
 
 void diffWith(MainWindow& window, const QString& path) {
   dynamic_cast<DiffView*>(window.findChild<QWidget*>("diff"))->openFile(1, path);

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <QJsonObject>
-#include <stop_token>
-
-#include "engine/hlo/module.h"
-#include "engine/hlo/status.h"
+#include <QString>
 
 namespace fusescope {
 
@@ -18,8 +14,5 @@ void diffWith(MainWindow& window, const QString& path);
 void addOverrideCommands(MainWindow& window);
 // Verify, and cutting a kernel out.
 void addTrustCommands(MainWindow& window);
-
-// What a command of fusescope-cli says of the module, in a process of its own. It blocks.
-absl::StatusOr<QJsonObject> askCommandLine(const QStringList& arguments, const Module& module, std::stop_token stop);
 
 }  // namespace fusescope
