@@ -1,7 +1,6 @@
 // Runs the module in a fusescope-cli child, so that generated code which crashes or never ends costs only that.
 
 #include <QComboBox>
-#include <QFileDialog>
 #include <QJsonArray>
 #include <QJsonObject>
 #include <QLabel>
@@ -14,6 +13,7 @@
 #include "app/gui/ask_command_line.h"
 #include "app/gui/features.h"
 #include "app/gui/main_window.h"
+#include "app/gui/run_controls.h"
 #include "engine/pipeline/execute.h"
 #include "views/core/format.h"
 #include "views/core/table.h"
@@ -42,31 +42,17 @@ class RunPanel : public View {
       : View(session),
         session_(session),
         backend_(new QComboBox),
-        inputs_(new QComboBox),
-        seed_(new QSpinBox),
         repeats_(new QSpinBox),
         summary_(fillingLabel("pane")),
         outputs_(new Table),
         job_(session) {
     for (const std::string& name : backendNames()) backend_->addItem(qs(name));
-    inputs_->addItems({"Random", "Folder of .npy files…"});
-    inputs_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    inputs_->setMinimumContentsLength(8);
-    inputs_->setToolTip("A folder holds arg0.npy, arg1.npy, …, one for each array of the parameters.");
-    seed_->setRange(0, 9999);
     repeats_->setRange(1, 9999);
     repeats_->setValue(5);
     QToolBar* bar = addToolBar();
-    const auto add = [&](const QString& name, QWidget* control) {
-      control->setObjectName("run" + QString(name).remove(' '));
-      control->setAccessibleName(name);
-      bar->addWidget(plainLabel(' ' + name, "faint"));
-      bar->addWidget(control);
-    };
-    add("Back end", backend_);
-    add("Inputs", inputs_);
-    add("Seed", seed_);
-    add("Runs", repeats_);
+    addControl(*bar, "run", "Back end", backend_);
+    inputs_ = new InputsBox(*bar, "run");
+    addControl(*bar, "run", "Runs", repeats_);
     summary_->setObjectName("runSummary");
     summary_->setWordWrap(true);
     summary_->setTextInteractionFlags(Qt::TextSelectableByMouse);
@@ -75,10 +61,6 @@ class RunPanel : public View {
     column()->addWidget(summary_);
     column()->addWidget(outputs_, 1);
     say(kInvitation);
-    connect(inputs_, &QComboBox::activated, this, [this](int index) {
-      if (index == 1) chooseInputs();
-    });
-    connect(inputs_, &QComboBox::currentIndexChanged, this, [this](int index) { seed_->setEnabled(index == 0); });
     connect(&session, &Session::opened, this, [this] {
       job_.stop();
       say(kInvitation);
@@ -87,13 +69,10 @@ class RunPanel : public View {
   }
 
   void run() {
-    const bool seeded = inputs_->currentIndex() == 0;
     const QStringList pipeline = argumentsFor(session_.options());
-    QStringList arguments =
-        QStringList("run") + pipeline +
-        QStringList{
-            "--backend=" + backend_->currentText(), "--repeat=" + QString::number(repeats_->value()),
-            seeded ? "--seed=" + QString::number(seed_->value()) : "--inputs=" + inputs_->currentData().toString()};
+    QStringList arguments = QStringList("run") + pipeline;
+    arguments << "--backend=" + backend_->currentText() << "--repeat=" + QString::number(repeats_->value())
+              << inputs_->argument();
     // Times belong to the kernels on show only if the back end ran those very kernels.
     const bool timesShownKernels = state().answers != nullptr && state().trace.last().dump == nullptr &&
                                    backend_->currentText() == (state().options.targetsGpu() ? "cuda" : "cpu");
@@ -117,19 +96,6 @@ class RunPanel : public View {
   void refresh(Changes /*changes*/) override {}
 
  private:
-  void chooseInputs() {
-    inputs_->setCurrentIndex(inputs_->count() > 2 ? 2 : 0);
-    auto* dialog = new QFileDialog(this, "Inputs: a Folder with arg0.npy, arg1.npy, …");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setFileMode(QFileDialog::Directory);
-    connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& folder) {
-      inputs_->removeItem(2);
-      inputs_->addItem(QFileInfo(folder).fileName(), folder);
-      inputs_->setCurrentIndex(2);
-    });
-    dialog->open();
-  }
-
   void say(const QString& text) {
     summary_->setText(text);
     outputs_->setRows(0, {});
@@ -164,8 +130,7 @@ class RunPanel : public View {
 
   Session& session_;
   QComboBox* backend_;
-  QComboBox* inputs_;
-  QSpinBox* seed_;
+  InputsBox* inputs_ = nullptr;
   QSpinBox* repeats_;
   QLabel* summary_;
   Table* outputs_;

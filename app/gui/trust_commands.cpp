@@ -8,7 +8,6 @@
 #include <QLabel>
 #include <QMenu>
 #include <QPushButton>
-#include <QSpinBox>
 #include <QToolBar>
 #include <QVBoxLayout>
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include "app/gui/arguments.h"
 #include "app/gui/ask_command_line.h"
 #include "app/gui/main_window.h"
+#include "app/gui/run_controls.h"
 #include "app/gui/session_file.h"
 #include "app/gui/what_if.h"
 #include "engine/hlo/extract.h"
@@ -45,30 +45,17 @@ class VerifyPanel : public View {
       : View(session),
         session_(session),
         backend_(new QComboBox),
-        inputs_(new QComboBox),
-        seed_(new QSpinBox),
         result_(new PageView(session, "Result of verifying")),
         job_(session) {
     backend_->addItem("the target's");
     for (const std::string& name : backendNames()) backend_->addItem(qs(name));
-    inputs_->addItems({"Random", "Folder of .npy files…"});
-    seed_->setRange(0, 9999);
     QToolBar* bar = addToolBar();
-    for (const auto& [name, control] : std::initializer_list<std::pair<QString, QWidget*>>{
-             {"Back end", backend_}, {"Inputs", inputs_}, {"Seed", seed_}}) {
-      control->setObjectName("verify" + QString(name).remove(' '));
-      control->setAccessibleName(name);
-      bar->addWidget(plainLabel(' ' + name, "faint"));
-      bar->addWidget(control);
-    }
+    addControl(*bar, "verify", "Back end", backend_);
+    inputs_ = new InputsBox(*bar, "verify");
     bar->addWidget(fillingLabel());
     bar->addAction("Verify Again", this, &VerifyPanel::verify);
     result_->setObjectName("verifyResult");
     column()->addWidget(result_);
-    connect(inputs_, &QComboBox::activated, this, [this](int index) {
-      if (index == 1) chooseInputs();
-    });
-    connect(inputs_, &QComboBox::currentIndexChanged, this, [this](int index) { seed_->setEnabled(index == 0); });
     // A result is of one configuration, and must not be left beside another.
     connect(&session, &Session::optionsChanged, this, [this] {
       job_.stop();
@@ -83,17 +70,13 @@ class VerifyPanel : public View {
       say("These are XLA's passes. Choose a heuristic, or Continue from Here, to verify Fusescope's.");
       return;
     }
-    const bool seeded = inputs_->currentIndex() == 0;
-    const QString folder = inputs_->currentData().toString();
     QStringList arguments = QStringList("verify") + argumentsFor(session_.options());
-    arguments << (seeded ? "--seed=" + QString::number(seed_->value()) : "--inputs=" + folder);
+    arguments << inputs_->argument();
     if (backend_->currentIndex() > 0) arguments << "--backend=" + backend_->currentText();
-    const QString inputs =
-        seeded ? "random inputs of seed " + QString::number(seed_->value()) : "the inputs in " + folder;
     say("Verifying…");
     job_.start([arguments, input = state().trace.steps.front()](
                    std::stop_token stop) { return askCommandLine(arguments, input->module, stop); },
-               [this, inputs](const absl::StatusOr<QJsonObject>& report) {
+               [this, inputs = inputs_->description()](const absl::StatusOr<QJsonObject>& report) {
                  report.ok() ? present(*report, inputs)
                              : say("It could not be verified: " + qs(report.status().message()));
                });
@@ -106,19 +89,6 @@ class VerifyPanel : public View {
   void refresh(Changes /*changes*/) override {}
 
  private:
-  void chooseInputs() {
-    inputs_->setCurrentIndex(inputs_->count() > 2 ? 2 : 0);
-    auto* dialog = new QFileDialog(this, "Inputs: a Folder with arg0.npy, arg1.npy, …");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setFileMode(QFileDialog::Directory);
-    connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& folder) {
-      inputs_->removeItem(2);
-      inputs_->addItem(QFileInfo(folder).fileName(), folder);
-      inputs_->setCurrentIndex(2);
-    });
-    dialog->open();
-  }
-
   void say(const QString& text) {
     Page page(state());
     page.paragraph(text);
@@ -156,8 +126,7 @@ class VerifyPanel : public View {
 
   Session& session_;
   QComboBox* backend_;
-  QComboBox* inputs_;
-  QSpinBox* seed_;
+  InputsBox* inputs_ = nullptr;
   PageView* result_;
   Job job_;
 };
