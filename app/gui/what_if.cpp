@@ -143,7 +143,8 @@ void addWhatIf(MainWindow& window) {
   addEditing(window, *revisions, *editor);
   addUndo(window, *revisions, *whatIf);
   addOverrideCommands(window);
-  addTrustCommands(window);
+  addVerifyPanel(window);
+  addCutOutCommands(window);
 }
 
 }  // namespace fusescope

@@ -12,7 +12,7 @@ void addWhatIf(MainWindow& window);
 void diffWith(MainWindow& window, const QString& path);
 // Force and Forbid in the Pipeline menu, in the graph's menu and under the inspector.
 void addOverrideCommands(MainWindow& window);
-// Verify, and cutting a kernel out.
-void addTrustCommands(MainWindow& window);
+void addVerifyPanel(MainWindow& window);
+void addCutOutCommands(MainWindow& window);
 
 }  // namespace fusescope
