@@ -97,8 +97,9 @@ Command verifyCommand() {
       .run =
           [=] {
             bool agrees = false;
-            withModule(arguments->file, [&](const Loaded& loaded) { return verifyRun(*arguments, loaded, agrees); });
-            return agrees ? kDone : kFailed;
+            const ExitStatus status = withModule(
+                arguments->file, [&](const Loaded& loaded) { return verifyRun(*arguments, loaded, agrees); });
+            return agrees ? status : kFailed;
           },
   };
 }
