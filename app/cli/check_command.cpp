@@ -2,15 +2,12 @@
 #include <iostream>
 #include <memory>
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "engine/hlo/units.h"
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct CheckArguments {
   InputFile first;
@@ -54,7 +51,7 @@ absl::Status listModules(const ModulesArguments& arguments) {
                     cell(module.line), cell(std::ssize(module.snapshots))});
   }
   const Json report = {{"schema", kJsonSchema}, {"modules", modules}, {"notes", source->notes}};
-  if (arguments.json) return writeOutput(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (arguments.json) return writeOutput(jsonText(report));
   std::string text = formatTable(rows, "lrrrr");
   for (const std::string& note : source->notes) absl::StrAppend(&text, "note: ", note, "\n");
   return writeOutput(text);

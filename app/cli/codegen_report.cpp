@@ -1,17 +1,15 @@
 #include "app/cli/codegen_report.h"
 
 #include <absl/strings/str_format.h>
-#include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/cpu_code.h"
 #include "engine/pipeline/gpu_code.h"
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 void addResources(Json& row, Json sharedBytes, const std::optional<AssembledLaunch>& assembled) {
   if (!sharedBytes.is_null()) sharedBytes["ptxas"] = assembled ? Json(assembled->sharedBytes) : Json();

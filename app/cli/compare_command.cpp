@@ -8,6 +8,7 @@
 #include <absl/strings/str_split.h>
 
 #include "app/cli/change_output.h"
+#include "app/cli/json.h"
 #include "app/cli/override_notes.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
@@ -18,7 +19,6 @@
 namespace fusescope::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using ComparisonRows = std::vector<ComparisonRow>;
 
 constexpr int kSweepPoints = 9;
@@ -265,7 +265,7 @@ absl::Status print(const CompareArguments& arguments, const Module& input, const
   const Json report = {{"schema", kJsonSchema},
                        {"rows", described},
                        {"differences", differences ? describeDifferences(*differences, rows, pair) : Json()}};
-  return writeOutput(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  return writeOutput(jsonText(report));
 }
 
 // Only the verdicts need the snapshots in between.

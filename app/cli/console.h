@@ -9,9 +9,6 @@
 
 namespace fusescope::cli {
 
-// The version of the JSON that every command prints.
-inline constexpr int kJsonSchema = 1;
-
 struct Loaded {
   Input input;
   Module module;

@@ -2,13 +2,12 @@
 #include <memory>
 
 #include "app/cli/change_output.h"
+#include "app/cli/json.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct DiffArguments {
   InputFile oldFile, newFile;
@@ -51,7 +50,7 @@ absl::Status printDiff(const DiffArguments& arguments, const Module& before, con
     Json changes = Json::array();
     for (const Change& change : diff.changes) changes.push_back(describeChange(change, before, after));
     const Json report = {{"schema", kJsonSchema}, {"device", device.title}, {"changes", changes}};
-    return writeOutput(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+    return writeOutput(jsonText(report));
   }
   if (diff.changes.empty()) return writeOutput("No changes, apart from names and order.\n");
   std::vector<std::vector<std::string>> rows = {{"EST. TIME", "CHANGE"}};

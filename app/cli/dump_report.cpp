@@ -1,8 +1,8 @@
 #include "app/cli/dump_report.h"
 
 #include <absl/strings/str_join.h>
-#include <nlohmann/json.hpp>
 
+#include "app/cli/json.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
 #include "engine/kernel/kernel_list.h"
@@ -13,7 +13,6 @@
 namespace fusescope::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Rows = std::vector<std::vector<std::string>>;
 
 Json describePasses(const Trace& trace, const SourceModule& module) {
@@ -118,8 +117,7 @@ absl::Status reportDump(const Loaded& loaded, bool json) {
       {"total_bytes", last.dump->totalBytes ? Json(*last.dump->totalBytes) : Json()},
       {"seconds", {{"parse", loaded.parseSeconds + reading.seconds()}, {"passes", 0.0}, {"codegen", 0.0}}},
   };
-  return writeOutput(json ? report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
-                          : forPeople(report, last));
+  return writeOutput(json ? jsonText(report) : forPeople(report, last));
 }
 
 }  // namespace fusescope::cli

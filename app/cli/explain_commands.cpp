@@ -2,9 +2,9 @@
 #include <memory>
 
 #include <absl/strings/str_join.h>
-#include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "app/cli/override_notes.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/source_location.h"
@@ -15,7 +15,6 @@
 namespace fusescope::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Rows = std::vector<std::vector<std::string>>;
 
 struct Question {
@@ -96,7 +95,7 @@ absl::Status answerWhy(const Question& question, const Trace& trace) {
     json["others"] = Json::array();
     for (const Finding& other : explanation.others) json["others"].push_back(describeFinding(other, trace));
     json["overrides"] = describeOverrides(trace, question.options);
-    return writeOutput(json.dump(2) + "\n");
+    return writeOutput(jsonText(json));
   }
   const ReasonInfo& info = reasonInfo(explanation.finding.verdict.reason);
   Rows rows = {{"Reason", explanation.fused ? std::string(info.code)
@@ -125,7 +124,7 @@ absl::Status answerHistory(const Question& question, const Trace& trace) {
   }
   const Json json = {
       {"schema", kJsonSchema}, {"source", orNull(history.source)}, {"events", events}, {"kernels", kernels}};
-  return writeOutput(question.json ? json.dump(2) + "\n"
+  return writeOutput(question.json ? jsonText(json)
                                    : absl::StrCat(formatTable(rows, "ll"), "\nKernels: ", listOrNone(kernels), "\n"));
 }
 
@@ -153,7 +152,7 @@ absl::Status answerMissed(const Question& question, const Trace& trace) {
                     missed.siblings ? consumer + " (sibling)" : consumer,
                     std::string(reasonInfo(missed.finding.verdict.reason).title), source});
   }
-  if (question.json) return writeOutput(Json{{"schema", kJsonSchema}, {"missed", list}}.dump(2) + "\n");
+  if (question.json) return writeOutput(jsonText(Json{{"schema", kJsonSchema}, {"missed", list}}));
   return writeOutput(list.empty() ? "No value passes between two kernels, and no two read the same one.\n"
                                   : formatTable(rows, "rllll"));
 }

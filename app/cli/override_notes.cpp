@@ -3,15 +3,13 @@
 #include <array>
 #include <iostream>
 
-#include <nlohmann/json.hpp>
-
+#include "app/cli/json.h"
 #include "app/cli/progress.h"
 #include "engine/pipeline/explain.h"
 
 namespace fusescope::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Status = OverrideOutcome::Status;
 
 std::string asTyped(const Override& given) {

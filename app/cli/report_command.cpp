@@ -1,10 +1,9 @@
 #include <memory>
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/codegen_report.h"
 #include "app/cli/console.h"
 #include "app/cli/dump_report.h"
+#include "app/cli/json.h"
 #include "app/cli/override_notes.h"
 #include "app/cli/snapshots.h"
 #include "engine/hlo/units.h"
@@ -16,8 +15,6 @@
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct ReportArguments {
   InputFile file;
@@ -106,7 +103,7 @@ absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {
     report["kernels"][i]["assembly"] = code.assembly.empty() ? Json() : Json(code.assembly);
     if (!code.assembly.empty()) absl::StrAppend(&listings, "\n", code.assembly);
   }
-  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(report) + codegenForPeople(report) + listings);
+  return writeOutput(arguments.json ? jsonText(report) : forPeople(report) + codegenForPeople(report) + listings);
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
-#include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "app/cli/override_notes.h"
 #include "app/cli/progress.h"
 #include "engine/hlo/units.h"
@@ -14,8 +14,6 @@
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::int64_t kPreviewLength = 6;
 
@@ -132,7 +130,7 @@ absl::Status run(const RunArguments& arguments, const Loaded& loaded) {
                                    {"interpreted", kernel.interpreted}});
     }
   }
-  return writeOutput(arguments.json ? report.dump(2) + "\n" : forPeople(arguments, report));
+  return writeOutput(arguments.json ? jsonText(report) : forPeople(arguments, report));
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include <memory>
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "app/cli/progress.h"
 #include "engine/pipeline/execute.h"
 #include "engine/pipeline/verification.h"
@@ -12,8 +11,6 @@
 
 namespace fusescope::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct VerifyArguments {
   InputFile file;
@@ -61,7 +58,7 @@ absl::Status verifyRun(const VerifyArguments& arguments, const Loaded& loaded, b
                          {"agrees", agrees},
                          {"widening", widening},
                          {"fault", fault ? describeFault(*fault, trace) : Json()}};
-    return writeOutput(report.dump(2) + "\n");
+    return writeOutput(jsonText(report));
   }
   const std::string note = widening == 1
                                ? ""
