@@ -4,14 +4,14 @@
 #include <array>
 #include <limits>
 
+#include "engine/kernel/rounding.h"
+
 namespace fusescope {
 namespace {
 
 // A warp gets its registers in units of this many, from one quarter of the SM's.
 constexpr std::int64_t kRegisterUnit = 256;
 constexpr std::int64_t kQuarters = 4;
-
-std::int64_t roundUp(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
 
 std::int64_t residentBlockLimit(int architecture) {
   if (architecture == 75 || architecture == 86 || architecture == 87) return 16;

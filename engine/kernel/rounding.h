@@ -2,8 +2,10 @@
 
 #include <cstdint>
 
+// For a value that is not negative and a unit that is positive.
 namespace fusescope {
 
-constexpr std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t ceilDiv(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit; }
+constexpr std::int64_t roundUp(std::int64_t value, std::int64_t unit) { return ceilDiv(value, unit) * unit; }
 
 }  // namespace fusescope

@@ -5,6 +5,8 @@
 
 #include <absl/algorithm/container.h>
 
+#include "engine/kernel/rounding.h"
+
 namespace fusescope::cpu {
 namespace {
 
@@ -13,9 +15,7 @@ using Kind = CpuStep::Kind;
 // Tasks' partial results must not share a cache line.
 constexpr std::int64_t kPartialGranule = 64;
 
-std::int64_t partialPitch(const Shape& shape) {
-  return (shape.elementCount() + kPartialGranule - 1) / kPartialGranule * kPartialGranule;
-}
+std::int64_t partialPitch(const Shape& shape) { return roundUp(shape.elementCount(), kPartialGranule); }
 
 bool isLoopNest(const FusedGraph& graph, const CpuStep& step) {
   const Node& node = graph[step.node];
@@ -124,7 +124,7 @@ std::vector<For> StageBuilder::openTiles() {
     }
     const Index count =
         indices_.floorDiv(indices_.affine(indices_.subtract(task.end, task.begin), 1, axis.tile - 1), axis.tile);
-    statement.loop = countedLoop(count, (task.length + axis.tile - 1) / axis.tile);
+    statement.loop = countedLoop(count, ceilDiv(task.length, axis.tile));
     inTile_ = statement.loop.variable;
     const Index begin =
         indices_.assume(indices_.add(task.begin, indices_.of(inTile_), axis.tile), {0, axis.extent - 1});

@@ -7,6 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "engine/hlo/float_codec.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope::ir {
 namespace {
@@ -31,7 +32,7 @@ BufferId Kernel::addBuffer(Buffer buffer) {
   if (buffer.kind == Buffer::Kind::SharedScratch || buffer.kind == Buffer::Kind::TaskScratch) {
     std::int64_t& top = buffer.kind == Buffer::Kind::SharedScratch ? sharedScratchBytes : taskScratchBytes;
     buffer.offset = top;
-    top += (buffer.bytes() + kScratchAlignment - 1) / kScratchAlignment * kScratchAlignment;
+    top += roundUp(buffer.bytes(), kScratchAlignment);
   }
   buffers.push_back(std::move(buffer));
   return static_cast<BufferId>(buffers.size() - 1);

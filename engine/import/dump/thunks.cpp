@@ -12,6 +12,7 @@
 #include "engine/import/dump/reports.h"
 #include "engine/import/dump/text_proto.h"
 #include "engine/kernel/kernel_list.h"
+#include "engine/kernel/rounding.h"
 
 namespace fusescope::dump {
 namespace {
@@ -150,8 +151,7 @@ void attachPtx(string_view ptx, std::vector<DumpThunk>& thunks) {
              absl::StrContains(body, absl::StrCat("[", array.name, "+"));
     });
     std::int64_t bytes = 0;
-    for (const SharedArray& array : arrays)
-      bytes = (bytes + array.alignment - 1) / array.alignment * array.alignment + array.bytes;
+    for (const SharedArray& array : arrays) bytes = roundUp(bytes, array.alignment) + array.bytes;
     const auto text =
         std::make_shared<const std::string>(parts.size() == 2 ? std::string(ptx) : absl::StrCat(kEntry, body, "\n"));
     for (DumpThunk* thunk : launched.mapped()) {

@@ -5,12 +5,10 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/kernel/rounding.h"
+
 namespace fusescope {
 namespace {
-
-std::int64_t roundUp(std::int64_t bytes, std::int64_t alignment) {
-  return (bytes + alignment - 1) / alignment * alignment;
-}
 
 struct Extent {
   std::int64_t begin = 0, end = 0;

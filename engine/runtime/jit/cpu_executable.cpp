@@ -6,6 +6,7 @@
 
 #include "engine/codegen/cpu/lowering.h"
 #include "engine/hlo/units.h"
+#include "engine/kernel/rounding.h"
 #include "engine/runtime/jit/jit.h"
 #include "engine/runtime/memory_limit.h"
 #include "engine/runtime/thread_pool.h"
@@ -18,9 +19,7 @@ constexpr std::int64_t kPage = 4096;
 // Arrays whose sizes are powers of two would otherwise all start in the same cache sets.
 constexpr std::int64_t kSkew = 17 * kAlignment;
 
-std::int64_t padded(std::int64_t bytes) {
-  return (bytes + kAlignment - 1) / kAlignment * kAlignment + (bytes >= kPage ? kSkew : 0);
-}
+std::int64_t padded(std::int64_t bytes) { return roundUp(bytes, kAlignment) + (bytes >= kPage ? kSkew : 0); }
 
 class CpuExecutable final : public PlannedExecutable {
  public:
