@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/diagram/diagram.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 
@@ -36,8 +37,7 @@ Destinations fusionDestinations(const Module& before, const Step& step) {
   }
   for (const InstrId id : step.provenance.changed) add(id, id);
   for (auto& [source, fusions] : destinations) {
-    std::ranges::sort(fusions);
-    fusions.erase(std::ranges::unique(fusions).begin(), fusions.end());
+    sortUnique(fusions);
   }
   return destinations;
 }

@@ -5,6 +5,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 namespace {
@@ -154,8 +155,7 @@ void materialise(const GroupGraph& graph, Editor& edit, std::vector<CompId>& orp
 
 void removeOrphans(Editor& edit, std::vector<CompId> orphans) {
   if (orphans.empty()) return;
-  std::ranges::sort(orphans);
-  orphans.erase(std::ranges::unique(orphans).begin(), orphans.end());
+  sortUnique(orphans);
   const std::vector<std::vector<InstrId>> callers = callSites(edit.settled());
   for (const CompId body : orphans) {
     if (callers[indexOf(body)].empty()) edit.removeComputation(body);

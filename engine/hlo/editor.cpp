@@ -6,6 +6,7 @@
 #include "engine/hlo/depth_first.h"
 #include "engine/hlo/graph.h"
 #include "engine/hlo/name_pool.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 namespace {
@@ -21,12 +22,6 @@ bool holds(const List& list, InstrId id) {
 void drop(IdList& list, InstrId id) {
   const auto found = std::find(list.rbegin(), list.rend(), id);
   if (found != list.rend()) list.erase(std::next(found).base());
-}
-
-template <class T>
-void sortUnique(std::vector<T>& list) {
-  std::ranges::sort(list);
-  list.erase(std::ranges::unique(list).begin(), list.end());
 }
 
 // Links from instructions of `before` to those of `after`, through any that lived only in between.

@@ -4,7 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "engine/trace/id_lists.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 
@@ -16,7 +16,7 @@ std::vector<ReplayedGroup> groupsAfter(const FusionLog& log, std::size_t count) 
     if (const auto found = groups.find(decision.producer); found != groups.end()) {
       if (decision.producerRemains) {
         // Copies of copies would otherwise double the lists at each level of a ladder.
-        sortAndDedupe(found->second);
+        sortUnique(found->second);
         joining = found->second;
       } else {
         joining = std::move(found->second);
@@ -29,7 +29,7 @@ std::vector<ReplayedGroup> groupsAfter(const FusionLog& log, std::size_t count) 
   }
   std::vector<ReplayedGroup> result;
   for (auto& [name, members] : groups) {
-    sortAndDedupe(members);
+    sortUnique(members);
     result.push_back({name, std::move(members)});
   }
   std::ranges::sort(result, {}, &ReplayedGroup::name);

@@ -5,7 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "engine/hlo/graph.h"
-#include "engine/trace/id_lists.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 namespace {
@@ -57,7 +57,7 @@ std::vector<InstrId> Lineage::holders(absl::Span<const InstrId> ids, int step) c
       std::ranges::copy(known.sites[indexOf(at.parent)], std::back_inserter(pending));
     }
   }
-  sortAndDedupe(found);
+  sortUnique(found);
   return found;
 }
 
@@ -118,7 +118,7 @@ std::vector<InstrId> Lineage::advance(absl::Span<const InstrId> ids, int step) c
     }
     if (!pass.fusion && !pass.provenance.links.empty()) followMergedFusion(id, step, next);
   }
-  sortAndDedupe(next);
+  sortUnique(next);
   return next;
 }
 

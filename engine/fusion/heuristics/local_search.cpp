@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/fusion/group_times.h"
+#include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 namespace {
@@ -169,8 +170,7 @@ class LocalSearch {
   void commit(const std::vector<Join>& joins) {
     std::vector<GroupId> touched;
     for (const Join& join : joins) touched.insert(touched.end(), {join.producer, join.consumer});
-    std::ranges::sort(touched);
-    touched.erase(std::ranges::unique(touched).begin(), touched.end());
+    sortUnique(touched);
     const auto total = [&] {
       KernelTime sum;
       for (const GroupId id : touched) sum += timeOf(id);

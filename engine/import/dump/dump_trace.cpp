@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "engine/hlo/sort_unique.h"
 #include "engine/hlo/units.h"
 #include "engine/import/dump/dump_files.h"
 #include "engine/import/dump/matching.h"
@@ -139,8 +140,7 @@ absl::StatusOr<Trace> readTrace(const ModuleFiles& files, const TraceRequest& re
     snapshots.resize(files.snapshots.size());
     std::iota(snapshots.begin(), snapshots.end(), 0);
   }
-  std::ranges::sort(snapshots);
-  snapshots.erase(std::ranges::unique(snapshots).begin(), snapshots.end());
+  sortUnique(snapshots);
   FUSESCOPE_CHECK(snapshots.front() >= 0 && snapshots.back() < files.snapshots.size());
   return TraceReader(files).read(snapshots, request);
 }

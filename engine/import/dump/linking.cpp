@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_join.h>
 
+#include "engine/hlo/sort_unique.h"
 #include "engine/import/dump/matching.h"
 
 namespace fusescope::dump {
@@ -104,8 +105,7 @@ class Linker {
     linkReplacedUses();
     linkMerged();
     for (std::vector<Link>* links : {&match_.provenance.links, &match_.guesses}) {
-      std::ranges::sort(*links);
-      links->erase(std::ranges::unique(*links).begin(), links->end());
+      sortUnique(*links);
     }
     std::erase_if(match_.guesses,
                   [&](Link link) { return sources_[indexOf(link.to)] == link.from && isNamesake(link); });

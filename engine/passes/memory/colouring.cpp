@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "engine/hlo/sort_unique.h"
+
 namespace fusescope {
 namespace {
 
@@ -46,8 +48,7 @@ class Colourer {
         if (aliasing_[range.value].kind != Value::Kind::Output)
           node.members.push_back(aliasing_[range.value].instruction);
       }
-      std::ranges::sort(node.members);
-      node.members.erase(std::ranges::unique(node.members).begin(), node.members.end());
+      sortUnique(node.members);
       nodes().push_back(std::move(node));
       result_.values.push_back(values[leaf]);
     }

@@ -4,6 +4,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/hlo/sort_unique.h"
+
 namespace fusescope {
 
 Dependencies::Dependencies(const Module& module, const Aliasing& aliasing, CompId computation)
@@ -31,8 +33,7 @@ Dependencies::Dependencies(const Module& module, const Aliasing& aliasing, CompI
         if (value != kNoValue) node.reads.push_back(value);
       }
     }
-    std::ranges::sort(node.reads);
-    node.reads.erase(std::ranges::unique(node.reads).begin(), node.reads.end());
+    sortUnique(node.reads);
   }
   root_ = numbers.at(module[computation].root);
 }

@@ -7,6 +7,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "engine/hlo/sort_unique.h"
 #include "engine/passes/memory/dependencies.h"
 #include "engine/passes/memory/storage_sets.h"
 
@@ -42,8 +43,7 @@ Overwrites findOverwrites(const Module& module, const Aliasing& aliasing) {
     }
   }
   for (auto& [writer, values] : overwrites) {
-    std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
+    sortUnique(values);
   }
   return overwrites;
 }
