@@ -7,6 +7,7 @@
 
 #include "engine/codegen/ir/element_emitter.h"
 #include "engine/kernel/gpu_patterns.h"
+#include "engine/kernel/node_costs.h"
 
 namespace fusescope::gpu {
 namespace {
@@ -19,8 +20,6 @@ constexpr std::int64_t kMostRepeatedTerms = 32;
 // With fewer rows, columns or terms, most of a tile would be empty.
 constexpr std::int64_t kLeastTiledSide = 8;
 
-std::size_t slotOf(NodeId node) { return static_cast<std::size_t>(node); }
-
 Fold describeFold(const ir::FusedGraph& graph, NodeId node) {
   const Shape& input = *graph[graph[node].operands[0]].shape;
   Fold fold{.node = node};
@@ -31,24 +30,6 @@ Fold describeFold(const ir::FusedGraph& graph, NodeId node) {
     if (input.dims[d] != 1) fold.alongRows = reduced;
   }
   return fold;
-}
-
-std::int64_t termsOf(const ir::FusedGraph& graph, const ir::Node& node) {
-  const Shape& last = *graph[node.operands.back()].shape;
-  const Attributes& attributes = node.instruction->attributes;
-  switch (node.opcode()) {
-    case Opcode::Reduce:
-      return product(extentsOf(*graph[node.operands[0]].shape, attributes.dimensions()));
-    case Opcode::Dot:
-      return product(extentsOf(last, attributes.ints(Attr::RhsContractingDims)));
-    case Opcode::Convolution:
-      return last.elementCount() / last.dims[attributes.dimLabels().kernelOutputFeature];
-    default: {
-      std::int64_t terms = 1;
-      for (const WindowDim& along : attributes.window()) terms *= along.size;
-      return terms;
-    }
-  }
 }
 
 bool isWorthTiles(const ir::FusedGraph& graph, const ir::Node& node) {
@@ -70,7 +51,7 @@ Role roleFor(const ir::FusedGraph& graph, const ir::Node& node, bool repeated) {
     default:
       break;
   }
-  const std::int64_t terms = termsOf(graph, node);
+  const std::int64_t terms = ir::termsOf(graph, node);
   if (node.opcode() == Opcode::Reduce) {
     const bool unnested = unnestedReduction(graph.module(), *node.instruction, RuleRevision::Today).has_value();
     if (terms >= (unnested ? 2 : kFewestScatteredTerms)) return Role::Fold;
@@ -102,7 +83,7 @@ std::vector<Role> assignRoles(const ir::FusedGraph& graph) {
     std::fill_n(roles.begin() + static_cast<std::ptrdiff_t>(slot), node.leaves, roleFor(graph, node, repeated[slot]));
     const bool passesOn = repeated[slot] && roles[slot] == Role::Inline;
     for (const NodeId operand : node.operands) {
-      if (passesOn || rereadsOperand(node, graph[operand])) repeated[slotOf(operand)] = true;
+      if (passesOn || rereadsOperand(node, graph[operand])) repeated[indexOf(operand)] = true;
     }
   }
   return roles;
@@ -173,11 +154,11 @@ absl::Span<const NodeId> Work::inputsOf(NodeId node) const {
 
 std::vector<bool> Work::needed(absl::Span<const NodeId> known) const {
   std::vector<bool> result(graph_->size());
-  for (const Target& target : targets) result[slotOf(target.node)] = true;
+  for (const Target& target : targets) result[indexOf(target.node)] = true;
   for (std::size_t slot = result.size(); slot-- > 0;) {
     const auto node = static_cast<NodeId>(slot);
     if (!result[slot] || stored.contains(node) || absl::c_linear_search(known, graph_->sibling(node, 0))) continue;
-    for (const NodeId input : inputsOf(node)) result[slotOf(input)] = true;
+    for (const NodeId input : inputsOf(node)) result[indexOf(input)] = true;
   }
   return result;
 }
@@ -190,7 +171,7 @@ std::vector<int> Work::rounds(absl::FunctionRef<int(NodeId, int)> admit) const {
   for (std::size_t slot = 0; slot < result.size(); ++slot) {
     const auto node = static_cast<NodeId>(slot);
     if (!wanted[slot] || stored.contains(node)) continue;
-    for (const NodeId input : inputsOf(node)) result[slot] = std::max(result[slot], result[slotOf(input)]);
+    for (const NodeId input : inputsOf(node)) result[slot] = std::max(result[slot], result[indexOf(input)]);
     if (roleOf(node) == Role::Inline || result[slot] == kOutOfReach) continue;
     if (const NodeId hero = graph_->sibling(node, 0); std::exchange(asked, hero) != hero) {
       answer = admit(hero, result[slot]);
@@ -210,7 +191,7 @@ std::vector<Target> Work::settle(absl::Span<const Target> taken, absl::Span<cons
   for (const NodeId hero : heroes) {
     for (int leaf = 0; leaf < (*graph_)[hero].leaves; ++leaf) {
       const NodeId node = graph_->sibling(hero, leaf);
-      if (!wanted[slotOf(node)] || stored.contains(node)) continue;
+      if (!wanted[indexOf(node)] || stored.contains(node)) continue;
       if (const auto target = std::ranges::find(targets, node, &Target::node); target != targets.end()) {
         writes.push_back(*target);
         targets.erase(target);
