@@ -334,8 +334,12 @@ absl::StatusOr<std::string> fromUtf16(std::string& bytes) {
 
 PastedText findModules(absl::string_view text) { return Finder(withPlainSpaces(text)).find(); }
 
+bool isUtf16(absl::string_view bytes) {
+  return absl::StartsWith(bytes, "\xFF\xFE") || absl::StartsWith(bytes, "\xFE\xFF");
+}
+
 absl::StatusOr<std::string> plainText(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+  if (isUtf16(bytes)) {
     ASSIGN_OR_RETURN(bytes, fromUtf16(bytes));
   }
   const string_view trimmed = absl::StripAsciiWhitespace(bytes);

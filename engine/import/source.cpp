@@ -152,8 +152,7 @@ bool isBinary(absl::string_view bytes) {
 }
 
 Opened openPlain(Input input, const SourceOptions& options) {
-  const bool isUtf16 = input.text.starts_with("\xFF\xFE") || input.text.starts_with("\xFE\xFF");
-  bool isProto = !isUtf16 && isBinary(input.text) && !input.text.starts_with("ML\xefR");
+  bool isProto = !isUtf16(input.text) && isBinary(input.text) && !isMlirBytecode(input.text);
   if (isProto) {
     absl::StatusOr<std::string> text = protoToText(input.text);
     // A log may have a stray control character.
@@ -162,7 +161,7 @@ Opened openPlain(Input input, const SourceOptions& options) {
       ASSIGN_OR_RETURN(input.text, std::move(text));
     }
   }
-  if (!isProto && !input.text.starts_with("ML\xefR")) {
+  if (!isProto && !isMlirBytecode(input.text)) {
     ASSIGN_OR_RETURN(input.text, plainText(std::move(input.text)));
   }
   if (!isProto && isStableHlo(input.text)) {

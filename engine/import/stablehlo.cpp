@@ -30,10 +30,11 @@ sys.stdout.buffer.write(computation.as_serialized_hlo_module_proto())
 
 }  // namespace
 
+bool isMlirBytecode(absl::string_view bytes) { return absl::StartsWith(bytes, "ML\xefR"); }
+
 bool isStableHlo(absl::string_view bytes) {
-  return absl::StartsWith(bytes, "ML\xefR") ||
-         (absl::StrContains(bytes, "func.func ") && absl::StrContains(bytes, "tensor<") &&
-          !absl::StrContains(bytes, "HloModule"));
+  return isMlirBytecode(bytes) || (absl::StrContains(bytes, "func.func ") && absl::StrContains(bytes, "tensor<") &&
+                                   !absl::StrContains(bytes, "HloModule"));
 }
 
 absl::StatusOr<std::string> stableHloToProto(absl::string_view bytes, const std::string& python,

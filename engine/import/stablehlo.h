@@ -7,6 +7,7 @@
 
 namespace fusescope {
 
+bool isMlirBytecode(absl::string_view bytes);
 // As text or as bytecode.
 bool isStableHlo(absl::string_view bytes);
 
