@@ -65,7 +65,7 @@ void choosePython(MainWindow& window, const std::function<void()>& then) {
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setWindowTitle("Python");
   dialog->setLabelText("A Python with jaxlib, which converts StableHLO, such as ~/venv/bin/python.");
-  dialog->setTextValue(QSettings().value("python", qs(SourceOptions().python)).toString());
+  dialog->setTextValue(qs(chosenPython()));
   QObject::connect(dialog, &QInputDialog::textValueSelected, &window, [then](const QString& text) {
     const QString path = text.trimmed();
     path.isEmpty() ? QSettings().remove("python")

@@ -29,12 +29,8 @@ std::set<int> allSnapshots(const SourceModule& module) {
 }
 
 std::set<int> firstSnapshots(const SourceModule& module) {
-  if (module.bytes * std::ssize(module.snapshots) <= kEagerDumpBytes) return allSnapshots(module);
-  std::set<int> wanted{0, static_cast<int>(module.snapshots.size()) - 1};
-  // XLA's log of fusion decisions needs the snapshots on both sides of its pass.
-  if (const absl::StatusOr<int> fusion = module.findSnapshot("priority-fusion"); fusion.ok())
-    wanted.insert({std::max(0, *fusion - 1), *fusion});
-  return wanted;
+  return module.bytes * std::ssize(module.snapshots) <= kEagerDumpBytes ? allSnapshots(module)
+                                                                        : essentialSnapshots(module);
 }
 
 int stepOfSnapshot(const Trace& trace, int snapshot) {
@@ -82,6 +78,16 @@ Selection findSelection(const Trace& trace, int near, const QStringList& names) 
 }
 
 }  // namespace
+
+std::set<int> essentialSnapshots(const SourceModule& module) {
+  std::set<int> wanted{0, static_cast<int>(module.snapshots.size()) - 1};
+  // XLA's log of fusion decisions needs the snapshots on both sides of its pass.
+  if (const absl::StatusOr<int> fusion = module.findSnapshot("priority-fusion"); fusion.ok())
+    wanted.insert({std::max(0, *fusion - 1), *fusion});
+  return wanted;
+}
+
+std::string chosenPython() { return QSettings().value("python", qs(SourceOptions().python)).toString().toStdString(); }
 
 struct Session::Loaded {
   std::shared_ptr<const Source> source;
@@ -134,7 +140,7 @@ void Session::open(const Origin& origin, const Bookmark& bookmark) {
 void Session::load(const Origin& origin, const std::shared_ptr<const Source>& source, const Bookmark& bookmark) {
   attempt_ = origin;
   const QString title = QFileInfo(QDir::cleanPath(origin.name)).fileName();
-  const std::string python = QSettings().value("python", qs(SourceOptions().python)).toString().toStdString();
+  const std::string python = chosenPython();
   loadJob_.start([origin, source, python](std::stop_token stop) { return read(origin, source, {python, stop}); },
                  [this, origin, bookmark, title](const Loaded& loaded) {
                    loaded.input == nullptr ? Q_EMIT failed(title + " could not be opened.", loaded.error)

@@ -30,6 +30,12 @@ struct Bookmark {
   QStringList selection;
 };
 
+// The fewest snapshots of a dump that show what XLA fused and why.
+std::set<int> essentialSnapshots(const SourceModule& module);
+
+// The user's choice of a Python to convert StableHLO with.
+std::string chosenPython();
+
 // The open module and the options. It loads and runs the pipeline in the background, and gives the views the result.
 class Session : public Context {
   Q_OBJECT

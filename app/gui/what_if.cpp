@@ -2,9 +2,7 @@
 
 #include <QJsonArray>
 #include <QMenu>
-#include <QSettings>
 #include <QToolBar>
-#include <algorithm>
 
 #include "app/gui/arguments.h"
 #include "app/gui/ask_command_line.h"
@@ -48,9 +46,7 @@ CompareView::DumpReader dumpReaderOf(const Session& session) {
   const bool canReread = session.origin().isFile() || session.origin().text;
   if (module.snapshots.empty() || session.showsDump() || !canReread || (!from.isEmpty() && from != "input"))
     return nullptr;
-  std::set<int> wanted{0, static_cast<int>(module.snapshots.size()) - 1};
-  if (const absl::StatusOr<int> fusion = module.findSnapshot("priority-fusion"); fusion.ok())
-    wanted.insert({std::max(0, *fusion - 1), *fusion});
+  const std::set<int> wanted = essentialSnapshots(module);
   return [origin = session.origin(), name = module.name, wanted](std::stop_token stop) -> absl::StatusOr<Trace> {
     const std::string path = origin.name.toStdString();
     ASSIGN_OR_RETURN(const auto source,
@@ -66,9 +62,7 @@ void addComparing(MainWindow& window, CompareView& compare, WhatIfView& whatIf) 
   auto* diff = new DiffView(session);
   window.addView("compare", "Compare", &compare);
   window.addView("diff", "Diff", diff);
-  diff->sourceOptions = [] {
-    return SourceOptions{QSettings().value("python", qs(SourceOptions().python)).toString().toStdString()};
-  };
+  diff->sourceOptions = [] { return SourceOptions{chosenPython()}; };
   diff->onFailed = [&session](const QString& summary, const QString& details) {
     Q_EMIT session.failed(summary, details);
   };
