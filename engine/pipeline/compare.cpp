@@ -189,7 +189,6 @@ absl::StatusOr<std::vector<ComparisonRow>> compare(const Module& module, std::ve
                                                    const ComparisonHooks& hooks) {
   std::vector<ComparisonRow> rows(configurations.size());
   const auto work = [&](std::size_t row, absl::FunctionRef<void()> task) {
-    if (hooks.beforeRow) hooks.beforeRow(row);
     task();
     if (hooks.progress.stop.stop_requested()) return absl::CancelledError("cancelled");
     if (hooks.afterRow) hooks.afterRow(row, rows[row]);

@@ -70,10 +70,10 @@ absl::StatusOr<Measurement> measure(const Configuration& configuration, const Me
                                     const std::stop_token& stop = {});
 
 struct ComparisonHooks {
-  Progress progress;                               // Of each row's pipeline in turn; its token stops it all.
-  std::function<void(std::size_t row)> beforeRow;  // Before it is made, and again before it is measured.
-  std::function<void(std::size_t row, const ComparisonRow&)> afterRow;  // Likewise.
-  // If set, all rows are measured once all are made. The window runs measure() in its worker process.
+  Progress progress;  // Of each row's pipeline in turn; its token stops it all.
+  // After it is made, and again after it is measured.
+  std::function<void(std::size_t row, const ComparisonRow&)> afterRow;
+  // If set, all rows are measured once all are made.
   std::function<absl::StatusOr<Measurement>(const Configuration&)> measure;
 };
 
