@@ -2,6 +2,7 @@
 
 #include <QLabel>
 #include <QPlainTextEdit>
+#include <QRegularExpression>
 #include <QScopedValueRollback>
 #include <QStyle>
 #include <QSyntaxHighlighter>
@@ -10,7 +11,7 @@
 
 #include "engine/hlo/parser.h"
 #include "engine/hlo/printer.h"
-#include "engine/hlo/verifier.h"
+#include "engine/import/input.h"
 #include "views/core/code_view.h"
 #include "views/core/format.h"
 #include "views/core/theme.h"
@@ -23,12 +24,6 @@ constexpr int kPauseMilliseconds = 200;
 constexpr std::size_t kMostBytes = 8 << 20;
 constexpr int kMostColouredCharacters = 300'000;
 constexpr auto kHint = "Change the HLO, then Apply. Your file is never written.";
-
-absl::StatusOr<Module> readModule(const std::string& text) {
-  ASSIGN_OR_RETURN(Module module, parseModule(text));
-  RETURN_IF_ERROR(verify(module));
-  return module;
-}
 
 class Highlighter : public QSyntaxHighlighter {
  public:
@@ -168,7 +163,7 @@ void HloEditor::display(const QString& text, bool modified) {
 void HloEditor::check(bool thenApply) {
   pause_.stop();
   std::string text = text_->toPlainText().toStdString();
-  job_.start([text](std::stop_token) { return readModule(text); },
+  job_.start([text](std::stop_token) { return loadModule({.text = text}); },
              [this, text, thenApply](const absl::StatusOr<Module>& module) {
                if (thenApply && module.ok()) text_->document()->setModified(false);
                mark(module.status());
