@@ -43,6 +43,7 @@ Command modulesCommand();
 Command optCommand();
 Command reportCommand();
 Command runCommand();
+Command testCommand();
 Command compareCommand();
 Command diffCommand();
 Command verifyCommand();

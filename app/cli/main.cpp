@@ -1,5 +1,4 @@
 #include "app/cli/command.h"
-#include "app/cli/test_command.h"
 
 int main(int argc, char** argv) {
   using namespace fusescope::cli;

@@ -1,5 +1,3 @@
-#include "app/cli/test_command.h"
-
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
