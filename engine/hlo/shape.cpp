@@ -80,14 +80,6 @@ Dims Shape::strides() const {
   return result;
 }
 
-Shape Shape::withType(ElementType newType) const {
-  Shape result = *this;
-  result.type = newType;
-  // Tiles and packing belong to the old type.
-  if (newType != type) result.layoutDetails.clear();
-  return result;
-}
-
 const Shape& Shape::at(const ShapeIndex& index) const {
   const Shape* part = this;
   for (const std::int64_t i : index) part = &part->elements[i];
@@ -128,6 +120,13 @@ int firstLeafOf(const Shape& shape, const ShapeIndex& index) {
 
 std::int64_t product(DimSpan dims) {
   return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
+}
+
+Dims memoryOrder(const Shape& shape) {
+  Dims order;
+  std::ranges::copy_if(shape.minorToMajor, std::back_inserter(order),
+                       [&](std::int64_t dim) { return shape.dims[dim] != 1; });
+  return order;
 }
 
 Dims rowMajorOrder(int rank) {

@@ -49,7 +49,6 @@ struct Shape {
   // Per dimension, in elements, as the layout places them.
   Dims strides() const;
 
-  Shape withType(ElementType newType) const;
   const Shape& at(const ShapeIndex& index) const;
 
   // Layouts count.
@@ -71,6 +70,8 @@ int firstLeafOf(const Shape& shape, const ShapeIndex& index);
 
 std::int64_t product(DimSpan dims);
 Dims rowMajorOrder(int rank);
+// From minor to major, leaving out dimensions of size 1, whose place makes no difference.
+Dims memoryOrder(const Shape& shape);
 
 enum class Layouts : std::uint8_t { Omit, Print };
 std::string toString(const Shape& shape, Layouts layouts = Layouts::Omit);

@@ -15,7 +15,6 @@ inline constexpr double kGpuLaunchSeconds = 1e-6;
 
 // An NVIDIA GPU. An SM is a streaming multiprocessor, and lanes are its FP32 units.
 struct GpuSpec {
-  static constexpr std::int64_t kMaxThreadsPerBlock = 1024;
   static constexpr std::int64_t kRegistersPerSm = 65536;
 
   int architecture = 0;  // The compute capability's digits: 90 for 9.0, as in "sm_90".

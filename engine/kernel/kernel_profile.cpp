@@ -60,14 +60,6 @@ double plainBytesWritten(const Module& module, const Instruction& instruction) {
   return bytes;
 }
 
-// The dimensions whose size is not 1, from minor to major.
-Dims memoryOrder(const Shape& shape) {
-  Dims order;
-  std::ranges::copy_if(shape.minorToMajor, std::back_inserter(order),
-                       [&](std::int64_t dim) { return shape.dims[dim] != 1; });
-  return order;
-}
-
 // Of a transpose or a copy: the memory order of its result, in the operand's dimensions.
 Dims orderInOperand(const Instruction& instruction) {
   Dims order = memoryOrder(instruction.shape);

@@ -6,25 +6,17 @@
 namespace fusescope {
 namespace {
 
-// Minor to major, leaving out dimensions of size 1, whose place makes no difference.
-Dims physicalOrder(const Shape& shape) {
-  Dims order;
-  std::ranges::copy_if(shape.minorToMajor, std::back_inserter(order),
-                       [&](std::int64_t dim) { return shape.dims[dim] != 1; });
-  return order;
-}
-
 bool movesNoData(const Instruction& instruction, const Shape& from) {
   const Shape& to = instruction.shape;
   if (from.type != to.type || from.dynamicDims != 0 || from.layoutDetails != to.layoutDetails) return false;
   // Tiles follow the dimensions, so a tiled array moves even when the order stays.
   if (from.layoutDetails.starts_with("T")) return false;
-  Dims order = physicalOrder(to);
+  Dims order = memoryOrder(to);
   if (instruction.opcode == Opcode::Reshape) {
-    return std::ranges::is_sorted(order, std::greater()) && std::ranges::is_sorted(physicalOrder(from), std::greater());
+    return std::ranges::is_sorted(order, std::greater()) && std::ranges::is_sorted(memoryOrder(from), std::greater());
   }
   for (std::int64_t& dim : order) dim = instruction.attributes.dimensions()[dim];
-  return order == physicalOrder(from);
+  return order == memoryOrder(from);
 }
 
 }  // namespace
