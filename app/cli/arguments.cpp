@@ -136,6 +136,10 @@ int runCommandLine(std::vector<Command> commands, int argc, const char* const* a
       std::cerr << "fusescope-cli: error: " << valid.message() << '\n';
       return kMisuse;
     }
+    for (const Argument& argument : command.arguments) {
+      if (InputFile* const* file = std::get_if<InputFile*>(&argument.value); file && command.options != nullptr)
+        (*file)->keepsTarget = app.get_subcommand(command.name)->count("--target") > 0;
+    }
     return command.run();
   }
   std::cerr << app.help();

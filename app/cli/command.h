@@ -16,6 +16,7 @@ enum ExitStatus : std::uint8_t { kDone = 0, kFailed = 1, kMisuse = 2 };
 struct InputFile {
   std::string path, module, from;
   std::string python = "python3";
+  bool keepsTarget = false;  // --target was given, and wins over a dump's own.
 };
 inline constexpr const char* kFileHelp =
     "HLO or StableHLO, a log, a proto, a dump folder or an archive; - is standard input";

@@ -277,7 +277,6 @@ absl::StatusOr<Configuration> resultOfXla(const Loaded& loaded, bool withVerdict
 }
 
 absl::Status compareRows(CompareArguments arguments, const Loaded& loaded) {
-  arguments.options = withDumpTarget(loaded, arguments.options);
   ASSIGN_OR_RETURN(std::vector<Configuration> configurations, configurationsOf(arguments));
   if (loaded.isWholeDump) {
     ASSIGN_OR_RETURN(Configuration theirs, resultOfXla(loaded, !arguments.differences.empty()));
@@ -295,13 +294,14 @@ absl::Status compareRows(CompareArguments arguments, const Loaded& loaded) {
   return std::ranges::any_of(rows, measured) ? absl::OkStatus() : rows.back().measurement->status();
 }
 
-ExitStatus compareFile(const CompareArguments& arguments) {
+ExitStatus compareFile(CompareArguments arguments) {
   const absl::StatusOr<std::vector<Configuration>> configurations = configurationsOf(arguments);
   if (!configurations.ok()) {
     std::cerr << "fusescope-cli: error: " << configurations.status().message() << '\n';
     return kMisuse;
   }
-  return withModule(arguments.file, [&](const Loaded& loaded) { return compareRows(arguments, loaded); });
+  return withModule(arguments.file, arguments.options,
+                    [&](const Loaded& loaded) { return compareRows(arguments, loaded); });
 }
 
 }  // namespace

@@ -48,6 +48,13 @@ ExitStatus withModule(const InputFile& file, absl::FunctionRef<absl::Status(cons
   return kFailed;
 }
 
+ExitStatus withModule(const InputFile& file, Options& options, absl::FunctionRef<absl::Status(const Loaded&)> work) {
+  return withModule(file, [&](const Loaded& loaded) {
+    if (!file.keepsTarget && !loaded.entry().target.empty()) options.target = loaded.entry().target;
+    return work(loaded);
+  });
+}
+
 absl::Status writeOutput(absl::string_view text, const std::string& path) {
   if (!path.empty() && path != "-") return writeFile(path, text);
   if (std::cout << text << std::flush) return absl::OkStatus();

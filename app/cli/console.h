@@ -22,6 +22,8 @@ struct Loaded {
 
 // Loads the file and hands it to `work`. Either's failure goes to standard error, quoting the line if it has one.
 ExitStatus withModule(const InputFile& file, absl::FunctionRef<absl::Status(const Loaded&)> work);
+// The same, after giving `options` the target that a dump was made for, unless the user chose one.
+ExitStatus withModule(const InputFile& file, Options& options, absl::FunctionRef<absl::Status(const Loaded&)> work);
 
 // To standard output if `path` is empty or "-". A file is replaced whole or not at all.
 absl::Status writeOutput(absl::string_view text, const std::string& path = {});

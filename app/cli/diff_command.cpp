@@ -62,8 +62,7 @@ absl::Status printDiff(const DiffArguments& arguments, const Module& before, con
 
 ExitStatus diff(DiffArguments arguments) {
   Module before;
-  const ExitStatus read = withModule(arguments.oldFile, [&](const Loaded& loaded) {
-    arguments.options = withDumpTarget(loaded, arguments.options);
+  const ExitStatus read = withModule(arguments.oldFile, arguments.options, [&](const Loaded& loaded) {
     return readSnapshot(loaded, arguments.options, arguments.oldStep, before);
   });
   if (read != kDone) return read;

@@ -164,7 +164,7 @@ Command asking(Command command, const std::shared_ptr<Question>& question,
   command.arguments.push_back({"--json", &question->json, "Print JSON"});
   command.options = &question->options;
   command.run = [=] {
-    return withModule(question->file, [&](const Loaded& loaded) {
+    return withModule(question->file, question->options, [&](const Loaded& loaded) {
       ASSIGN_OR_RETURN(const Trace trace, traceOf(loaded, question->options));
       question->options.target = trace.target;
       return answer(*question, trace);

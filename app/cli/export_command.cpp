@@ -111,7 +111,8 @@ Command exportCommand() {
               std::cerr << "fusescope-cli: error: " << misuse << '\n';
               return kMisuse;
             }
-            return withModule(arguments->file, [&](const Loaded& loaded) { return exportAll(*arguments, loaded); });
+            return withModule(arguments->file, arguments->options,
+                              [&](const Loaded& loaded) { return exportAll(*arguments, loaded); });
           },
   };
 }

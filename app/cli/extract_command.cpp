@@ -57,7 +57,8 @@ Command extractCommand() {
       .options = &arguments->options,
       .run =
           [=] {
-            return withModule(arguments->file, [&](const Loaded& loaded) { return extract(*arguments, loaded); });
+            return withModule(arguments->file, arguments->options,
+                              [&](const Loaded& loaded) { return extract(*arguments, loaded); });
           },
   };
 }

@@ -32,7 +32,8 @@ Command optCommand() {
       .options = &arguments->options,
       .run =
           [=] {
-            return withModule(arguments->file, [&](const Loaded& loaded) { return optimise(*arguments, loaded); });
+            return withModule(arguments->file, arguments->options,
+                              [&](const Loaded& loaded) { return optimise(*arguments, loaded); });
           },
   };
 }

@@ -120,7 +120,10 @@ Command reportCommand() {
                     {"--json", &arguments->json, "Print JSON"}},
       .options = &arguments->options,
       .run =
-          [=] { return withModule(arguments->file, [&](const Loaded& loaded) { return report(*arguments, loaded); }); },
+          [=] {
+            return withModule(arguments->file, arguments->options,
+                              [&](const Loaded& loaded) { return report(*arguments, loaded); });
+          },
   };
 }
 

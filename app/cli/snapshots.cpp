@@ -27,11 +27,6 @@ absl::StatusOr<Trace> traceOf(const Loaded& loaded, const Options& options) {
   return showsXla(loaded, options) ? readDumpTrace(loaded) : runAndWarn(loaded.module, options);
 }
 
-Options withDumpTarget(const Loaded& loaded, Options options) {
-  if (!loaded.entry().target.empty() && options.target == Options().target) options.target = loaded.entry().target;
-  return options;
-}
-
 absl::StatusOr<Trace> traceUpTo(const Loaded& loaded, const Options& options, const std::string& step) {
   if (step == "input")
     return runPipeline(loaded.module, {.target = options.target, .passes = std::vector<std::string>()});

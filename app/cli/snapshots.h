@@ -18,9 +18,6 @@ absl::StatusOr<Trace> readDumpTrace(const Loaded& loaded);
 // The run that a command is about: XLA's if showsXla(), or else our pipeline's, under these options.
 absl::StatusOr<Trace> traceOf(const Loaded& loaded, const Options& options);
 
-// A dump's own target takes the place of the default one.
-Options withDumpTarget(const Loaded& loaded, Options options);
-
 // That run, cut off after one step. A pass that ran several times means its first run.
 absl::StatusOr<Trace> traceUpTo(const Loaded& loaded, const Options& options, const std::string& step);
 

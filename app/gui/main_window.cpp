@@ -76,6 +76,8 @@ MainWindow::MainWindow(Layouter layouter)
   column->addWidget(pages_, 1);
 
   connect(session_, &Context::viewRequested, this, &MainWindow::showView);
+  connect(session_, &Context::ranOutOfMemory, banner_,
+          [this] { banner_->showError("There was not enough memory for that, so it was stopped."); });
   connect(session_, &Session::failed, banner_,
           [this](const QString& summary, const QString& details) { banner_->showError(summary, details); });
   connect(session_, &Session::opened, this, [this] {

@@ -201,8 +201,7 @@ class Exporter {
   absl::Status addCpuCode(int number, Kernel& kernel) {
     const KernelCall& call = program_.plan.calls[number];
     const absl::StatusOr<ir::Kernel> built =
-        cpu::buildKernel(module_, module_[call.kernel],
-                         {compiler_->unit(), options_.number("cpu_count", kDefaultCpuCount), streamed_[number]});
+        cpu::buildKernel(module_, module_[call.kernel], {compiler_->unit(), options_.cpuCores(), streamed_[number]});
     if (!built.ok()) {
       kernel.refusal = std::string(built.status().message());
       return absl::OkStatus();

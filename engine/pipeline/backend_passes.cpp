@@ -16,7 +16,7 @@ constexpr std::int64_t kMostCores = 4096;
 
 absl::Status runParallelTasks(PassContext& context) {
   const Options& options = context.options;
-  const std::int64_t cores = options.number("cpu_count", kDefaultCpuCount);
+  const std::int64_t cores = options.cpuCores();
   const XlaTaskOptions rule{
       .revision = options.word("revision", "today") == "2018" ? CostRevision::Year2018 : CostRevision::Today,
       .simpleModel = options.word("cost_model", "default") == "simple",
@@ -88,7 +88,7 @@ void addBackendPasses(Catalogue& catalogue) {
   catalogue.settings.insert(
       catalogue.settings.end(),
       {{"cpu_count",
-        "The cores that CPU kernels are cut for; 16 by default, whatever this machine has.",
+        "The cores that CPU kernels are cut for; the target's by default, whatever this machine has.",
         {},
         1,
         kMostCores},

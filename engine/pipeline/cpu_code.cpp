@@ -18,9 +18,8 @@ std::string interpretedBecause(absl::string_view refusal) {
 }  // namespace
 
 CpuOptions cpuOptionsOf(const Options& options, const Progress& progress) {
-  return {.cores = options.number("cpu_count", kDefaultCpuCount),
-          .threads = static_cast<int>(options.number("threads", 0)),
-          .stop = progress.stop};
+  return {
+      .cores = options.cpuCores(), .threads = static_cast<int>(options.number("threads", 0)), .stop = progress.stop};
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> compileForHost(const Trace& trace, const Options& options,

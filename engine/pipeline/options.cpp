@@ -5,6 +5,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 
+#include "engine/kernel/task_split.h"
 #include "engine/pipeline/catalogue.h"
 
 namespace fusescope {
@@ -42,6 +43,11 @@ absl::StatusOr<Device> Options::device() const {
 bool Options::targetsGpu() const {
   const absl::StatusOr<Device> described = loadDevice(target);
   return described.ok() && described->isGpu();
+}
+
+std::int64_t Options::cpuCores() const {
+  const absl::StatusOr<Device> described = device();
+  return described.ok() && !described->isGpu() ? described->cpu().cores : number("cpu_count", kDefaultCpuCount);
 }
 
 std::string Options::word(const std::string& key, const std::string& absent) const {

@@ -38,6 +38,8 @@ struct Options {
   // pass asks once and keeps the answer.
   absl::StatusOr<Device> device() const;
   bool targetsGpu() const;
+  // What CPU kernels are cut for, also when the target is a GPU.
+  std::int64_t cpuCores() const;
   // For settings that validate() has accepted.
   std::string word(const std::string& key, const std::string& absent) const;
   std::int64_t number(const std::string& key, std::int64_t absent) const;

@@ -1,12 +1,13 @@
 #include "engine/system/child_process.h"
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <thread>
 
-#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,23 @@ class MemoryFile {
  private:
   int descriptor_ = memfd_create("fusescope", MFD_CLOEXEC);
 };
+
+// Only the parent enforces the time limit, so the child must die with it, which posix_spawn() cannot arrange.
+absl::StatusOr<pid_t> startChild(char* const* arguments, const std::array<int, 3>& streams) {
+  volatile int failure = 0;
+  const pid_t child = vfork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
+    execvp(arguments[0], arguments);
+    failure = errno;
+    _exit(1);
+  }
+  if (child > 0 && failure == 0) return child;
+  const int cause = child < 0 ? errno : failure;
+  if (child > 0) waitpid(child, nullptr, 0);
+  return absl::NotFoundError(absl::StrCat("cannot start ", arguments[0], ": ", std::strerror(cause)));
+}
 
 // Gives the status that waitpid() reports.
 absl::StatusOr<int> waitFor(pid_t child, const ChildRequest& request) {
@@ -70,16 +88,8 @@ absl::StatusOr<ChildResult> runChild(const ChildRequest& request) {
   arguments.reserve(request.command.size() + 1);
   for (const std::string& word : request.command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) return absl::NotFoundError(absl::StrCat("cannot start ", program, ": ", std::strerror(failure)));
-
+  ASSIGN_OR_RETURN(const pid_t child,
+                   startChild(arguments.data(), {input.descriptor(), output.descriptor(), errors.descriptor()}));
   ASSIGN_OR_RETURN(const int status, waitFor(child, request));
   if (WIFSIGNALED(status)) return absl::AbortedError(absl::StrCat(program, " crashed: ", strsignal(WTERMSIG(status))));
   return ChildResult{WEXITSTATUS(status), output.contents(), errors.contents()};

@@ -74,6 +74,9 @@ void TestCompareCommands::setsADumpBesideOurRuns() {
   QCOMPARE(fieldOfEach(rows, "from_xla"), (QStringList{"true", "false"}));
   QCOMPARE(fieldOfEach(rows, "target"), (QStringList{"h100", "h100"}));
   QCOMPARE(rows[0]["temp_bytes"], jsonOf({"report", dump}).value("temp_bytes"));
+  QCOMPARE(rows[1]["target"], "h100");
+  QCOMPARE(jsonOf({"compare", dump, "--heuristics", "none", "--target", "cpu"}).value("rows")[1]["target"], "cpu");
+  QVERIFY(jsonOf({"report", dump, "--from", "input"}).value("device").toString().contains("H100"));
   QCOMPARE(jsonOf({"diff", dump, dump}).value("changes"), QJsonArray());
   QVERIFY(!jsonOf({"diff", dump, dump, "--old-step", "input"}).value("changes").toArray().isEmpty());
 }

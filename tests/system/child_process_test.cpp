@@ -1,5 +1,11 @@
 #include "engine/system/child_process.h"
 
+#include <csignal>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "tests/support/suite.h"
 
 namespace fusescope {
@@ -9,6 +15,7 @@ class TestChildProcess : public QObject {
  private Q_SLOTS:
   void passesMoreThanAPipeHolds();
   void saysHowItEnded();
+  void diesWithItsParent();
 };
 
 void TestChildProcess::passesMoreThanAPipeHolds() {
@@ -27,6 +34,16 @@ void TestChildProcess::saysHowItEnded() {
   const std::stop_source source;
   source.request_stop();
   QVERIFY(absl::IsCancelled(runChild({.command = {"sleep", "60"}, .stop = source.get_token()}).status()));
+}
+
+void TestChildProcess::diesWithItsParent() {
+  QCOMPARE(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+  const pid_t parent = fork();
+  if (parent == 0) _exit(runChild({{"sh", "-c", "kill -KILL $PPID; exec sleep 5"}}).ok());
+  int status = 0;
+  QCOMPARE(waitpid(parent, &status, 0), parent);
+  QVERIFY(wait(&status) > 0);
+  QVERIFY(WIFSIGNALED(status));
 }
 
 FUSESCOPE_SUITE(TestChildProcess);

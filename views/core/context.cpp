@@ -158,7 +158,16 @@ void Job::launch(Context& context, const std::shared_ptr<Queue>& queue) {
   queue->stop = {};
   ++context.unfinished_;
   context.threads_.start([&context, queue, task = std::exchange(queue->next, nullptr), stop = queue->stop.get_token()] {
-    context.post({}, [&context, queue, stop, deliver = task(stop)] {
+    std::function<void()> deliver;
+    try {
+      deliver = task(stop);
+    } catch (const std::bad_alloc&) {
+      deliver = [&context, queue] {
+        if (queue->job->onCancelled) queue->job->onCancelled();
+        Q_EMIT context.ranOutOfMemory();
+      };
+    }
+    context.post({}, [&context, queue, stop, deliver = std::move(deliver)] {
       queue->busy = false;
       if (queue->next) {
         launch(context, queue);

@@ -101,6 +101,7 @@ class Context : public QObject {
  Q_SIGNALS:
   void changed(fusescope::Changes changes);
   void activitiesChanged();
+  void ranOutOfMemory();
   // A view asks for another to be brought forward, by its name in --view.
   void viewRequested(const QString& name);
   // A view asks for the pipeline to run again with these.

@@ -97,7 +97,7 @@ CoresView::CoresView(Context& context)
 }
 
 void CoresView::refresh(Changes changes) {
-  if (changes & kTraceChanged) findLog(static_cast<int>(state().options.number("cpu_count", kDefaultCpuCount)));
+  if (changes & kTraceChanged) findLog(static_cast<int>(state().options.cpuCores()));
   if (changes & kSelectionChanged) showSelection();
   chart_->update();
 }
