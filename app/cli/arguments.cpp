@@ -113,12 +113,12 @@ absl::StatusOr<Options> parseOptions(const std::string& flags, Options options) 
   return options;
 }
 
-int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv) {
+int runCommandLine(const std::vector<Command>& commands, int argc, const char* const* argv) {
   CLI::App app("Explains, changes and runs XLA programs.", "fusescope-cli");
   app.set_version_flag("--version", "fusescope-cli " FUSESCOPE_VERSION);
   app.footer("Exit status: 0 done, 1 bad input or a failed check, 2 misuse.");
   app.require_subcommand(0, 1);
-  for (Command& command : commands) {
+  for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
     for (const Argument& argument : command.arguments) addArgument(subcommand, argument);
     if (command.options != nullptr) addPipelineOptions(subcommand, *command.options);

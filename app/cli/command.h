@@ -58,6 +58,6 @@ Command exportCommand();
 absl::StatusOr<Options> parseOptions(const std::string& flags, Options options);
 
 // Parses the arguments and runs the command that they name.
-int runCommandLine(std::vector<Command> commands, int argc, const char* const* argv);
+int runCommandLine(const std::vector<Command>& commands, int argc, const char* const* argv);
 
 }  // namespace fusescope::cli

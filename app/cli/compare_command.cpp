@@ -184,9 +184,10 @@ std::string tableOf(const ComparisonRows& rows) {
     for (const std::size_t best : bestRows(column, rows)) cells[best + 1].back().back() = '*';
   }
   const bool incomplete = std::ranges::any_of(rows, [](const ComparisonRow& row) { return !row.figures.complete; });
-  return absl::StrCat(formatTable(cells, "rl" + std::string(cells[0].size() - 2, 'r')), "\n", settings,
-                      "* is the least. Bytes moved and shared memory are estimates too. A loop's body counts once.\n",
-                      incomplete ? ">= leaves out the work of calls that are unknown.\n" : "");
+  return absl::StrCat(
+      formatTable(cells, "rl" + std::string(cells[0].size() - 2, 'r')), "\n", settings,
+      "* is the least. Bytes moved and shared memory are estimates too. Only times count a loop's trips.\n",
+      incomplete ? ">= leaves out the work of calls that are unknown.\n" : "");
 }
 
 Json describeDifferences(const RowDifferences& found, const ComparisonRows& rows, absl::Span<const std::size_t> pair) {

@@ -66,9 +66,9 @@ std::string forPeople(const Json& report) {
   return absl::StrCat(formatTable(passes, "lrr"), "\n", formatTable(kernels, "llrrl"), "\n", report["kernels"].size(),
                       " kernels, ", formatBytes(report["temp_bytes"]), " of temporaries (lower bound ",
                       formatBytes(report["temp_lower_bound_bytes"]), ")\n", "Estimated for ",
-                      report["device"].get<std::string>(),
-                      ", each loop body once: ", formatBytes(report["bytes_moved"]), " moved in ",
-                      formatSeconds(report["estimated_seconds"]), "\n", overridesForPeople(report["overrides"]));
+                      report["device"].get<std::string>(), ": ", formatSeconds(report["estimated_seconds"]), ", and ",
+                      formatBytes(report["bytes_moved"]), " moved with each loop body counted once\n",
+                      overridesForPeople(report["overrides"]));
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {

@@ -8,6 +8,7 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "app/gui/main_window.h"
@@ -35,8 +36,8 @@ std::vector<InstrId> span(const Module& module, InstrId first, InstrId second) {
     if (std::ranges::any_of(module[id].operands, [&](InstrId operand) { return after.contains(operand); }))
       after.insert(id);
   }
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    if (before.contains(*id)) before.insert(module[*id].operands.begin(), module[*id].operands.end());
+  for (const InstrId id : std::views::reverse(order)) {
+    if (before.contains(id)) before.insert(module[id].operands.begin(), module[id].operands.end());
   }
   std::vector<InstrId> both;
   std::ranges::set_intersection(after, before, std::back_inserter(both));

@@ -144,7 +144,7 @@ void Exporter::exportView() {
   auto* format = new QComboBox;
   auto* selection = new QCheckBox("&Only the selection and its neighbours");
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
-  const QPushButton* copyButton = buttons->addButton("&Copy", QDialogButtonBox::AcceptRole);
+  const QPushButton* copyButton = buttons->addButton("&Copy", QDialogButtonBox::ActionRole);
   buttons->addButton("&Save…", QDialogButtonBox::AcceptRole)->setDefault(true);
   auto* form = new QFormLayout(dialog);
   form->addRow("&What", what);
@@ -160,7 +160,7 @@ void Exporter::exportView() {
   for (const Exportable& each : found) what->addItem(each.title() + (each.isTable() ? " (table)" : ""));
   connect(buttons, &QDialogButtonBox::clicked, this, [=, this](QAbstractButton* button) {
     dialog->close();
-    if (buttons->buttonRole(button) != QDialogButtonBox::AcceptRole) return;
+    if (buttons->buttonRole(button) == QDialogButtonBox::RejectRole) return;
     const Exportable& source = found[what->currentIndex()];
     const QString suffix = format->currentText().toLower();
     if (button == copyButton) {

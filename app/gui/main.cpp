@@ -72,6 +72,10 @@ int showWindow(const Launch& launch) {
     QObject::connect(
         &window.session(), &Session::arrived, &window, [&] { window.timeline().toggleDecisions(); },
         Qt::SingleShotConnection);
+  } else {
+    QObject::connect(
+        &window.session(), &Session::arrived, &window, [&] { window.chooseView(launch.view); },
+        Qt::SingleShotConnection);
   }
   if (!launch.origin.name.isEmpty()) window.session().open(launch.origin, launch.bookmark);
   window.show();
@@ -104,6 +108,6 @@ int main(int argc, char** argv) {
   const QApplication application(programOnly, argv);
   // Qt adopts the user's locale, in which the C library would print and read 0,5 for 0.5.
   std::setlocale(LC_NUMERIC, "C");
-  QApplication::setDesktopFileName("fusescope");
+  QApplication::setDesktopFileName("org.fusescope.Fusescope");
   return showWindow(*launch);
 }

@@ -75,6 +75,9 @@ MainWindow::MainWindow(Layouter layouter)
   column->addWidget(banner_);
   column->addWidget(pages_, 1);
 
+  connect(views_, &QTabWidget::tabBarClicked, this, [this](int tab) {
+    if (tab >= 0) chooseView(views_->widget(tab)->objectName());
+  });
   connect(session_, &Context::viewRequested, this, &MainWindow::showView);
   connect(session_, &Context::ranOutOfMemory, banner_,
           [this] { banner_->showError("There was not enough memory for that, so it was stopped."); });
@@ -120,7 +123,7 @@ void MainWindow::addView(const QString& name, const QString& title, QWidget* vie
   views_->addTab(view, title);
   auto* action = new QAction(title, this);
   if (views_->count() <= 9) action->setShortcut(QKeySequence("Ctrl+" + QString::number(views_->count())));
-  connect(action, &QAction::triggered, this, [this, name] { showView(name); });
+  connect(action, &QAction::triggered, this, [this, name] { chooseView(name); });
   menu(Menu::View).insertAction(afterViews_, action);
   needsModule(action);
 }
@@ -174,6 +177,13 @@ bool MainWindow::showView(const QString& name) {
     if (views_->widget(tab)->objectName() == name) views_->setCurrentIndex(tab);
   }
   return true;
+}
+
+void MainWindow::chooseView(const QString& name) {
+  const ViewState& state = session_->state();
+  if ((name == "kernels" || name == "shared-memory") && state.answers && state.step == 0)
+    session_->setStep(state.trace.size() - 1);
+  showView(name);
 }
 
 QStringList MainWindow::viewNames() const {

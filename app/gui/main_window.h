@@ -47,6 +47,8 @@ class MainWindow : public QMainWindow {
 
   // Brings a view or a dock forward. False if there is none of that name.
   bool showView(const QString& name);
+  // The same at the user's wish. Who asks for kernels while still at the input is taken to those that will run.
+  void chooseView(const QString& name);
   QStringList viewNames() const;
   void toggleWelcome();
 

@@ -38,7 +38,7 @@ struct Proposal {
 // An edge into a fusion ends at whatever reads it in there, and that is the line to name for a barrier.
 InstrId readerOf(const Module& module, InstrId producer, InstrId consumer) {
   const Instruction& fusion = module[consumer];
-  const auto operand = std::ranges::find(fusion.operands, producer);
+  const InstrId* const operand = std::ranges::find(fusion.operands, producer);
   if (fusion.opcode != Opcode::Fusion || operand == fusion.operands.end()) return consumer;
   const Computation& body = module[fusion.attributes.computation(Attr::Calls)];
   const InstrId parameter = body.parameters[operand - fusion.operands.begin()];

@@ -28,7 +28,8 @@ constexpr auto kInvitation = "Run compiles the module with the current options a
 
 MeasuredTimes::Seconds kernelSecondsOf(const QJsonObject& report) {
   MeasuredTimes::Seconds seconds;
-  for (const QJsonValue& kernel : report["kernels"].toArray()) {
+  for (const auto& entry : report["kernels"].toArray()) {
+    const QJsonObject kernel = entry.toObject();
     if (kernel["calls"].toDouble() == 0) continue;
     seconds[{kernel["computation"].toString().toStdString(), kernel["name"].toString().toStdString()}] =
         kernel["seconds"].toDouble() / kernel["calls"].toDouble();

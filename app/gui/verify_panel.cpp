@@ -95,6 +95,9 @@ class VerifyPanel : public View {
       page.callout(Markup("It differs. ").bold() + fault["text"].toString(), state().theme->removed);
       page.paragraph(page.link("Go there", [fault](Context& context) { goToFault(context, fault); }));
     }
+    if (const int widening = report["widening"].toInt(); widening > 1)
+      page.note(QString("The program magnifies rounding on these inputs, so the tolerance is %1 times as wide.")
+                    .arg(widening));
     page.note(argumentsFor(session_.options()).join(' '));
     result_->showPage(std::move(page));
   }

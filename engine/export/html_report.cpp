@@ -33,7 +33,7 @@ void reportSummary(HtmlPage& page, const ComparisonRow& run, const Device& devic
   page.paragraph(absl::StrCat(describeRun(trace, trace.size() - 1, run.configuration.options),
                               ". Times and bytes moved are "
                               "Fusescope's estimates for ",
-                              device.title, ", and a loop's body counts once."));
+                              device.title, ", and only the total time counts a loop's trips."));
   page.headlines({{{formatCount(trace.input().instructionCount())}, {"instructions in the input"}},
                   {{formatCount(run.figures.kernels)}, {"kernels"}},
                   {{bytesText(run.figures.bytesMoved)}, {"moved (estimated)"}},

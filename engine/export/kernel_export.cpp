@@ -246,8 +246,7 @@ class Exporter {
       return absl::OkStatus();
     }
     std::string cubin;
-    const absl::Status status =
-        gpu::assemble(toolkit_, ptx.assembly.text, program_.processor, ptx.entries, &cubin).status();
+    absl::Status status = gpu::assemble(toolkit_, ptx.assembly.text, program_.processor, ptx.entries, &cubin).status();
     if (status.ok()) addFile(kernel, ".cubin", "", std::move(cubin));
     if (!absl::IsFailedPrecondition(status)) return status;
     note(absl::StrCat("There are no cubins. ", status.message()));

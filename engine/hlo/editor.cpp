@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "engine/hlo/depth_first.h"
 #include "engine/hlo/graph.h"
@@ -20,7 +21,7 @@ bool holds(const List& list, InstrId id) {
 
 // From the back, since passes mostly undo their latest edits or walk users in reverse.
 void drop(IdList& list, InstrId id) {
-  const auto found = std::find(list.rbegin(), list.rend(), id);
+  const auto found = std::ranges::find(std::views::reverse(list), id);
   if (found != list.rend()) list.erase(std::next(found).base());
 }
 

@@ -5,7 +5,9 @@
 #include <limits>
 
 #include "engine/analysis/cost.h"
+#include "engine/analysis/trip_count.h"
 #include "engine/kernel/gpu_launch.h"
+#include "engine/kernel/gpu_patterns.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/schedule_time.h"
 
@@ -161,17 +163,35 @@ KernelTime TimeModel::time(InstrId id) const {
   return time(profile(bodyOf(*module_, id), (*module_)[id].opcode == Opcode::Fusion).work());
 }
 
-// From the schedule that the back end would run, if it has code for the kernel: an instruction or a KernelBody.
+namespace {
+
+// As stitch's kernels and Triton's do. XLA's model would compute the reduction again for each element that reads it.
+bool broadcastsALargeReduction(const Module& module, const KernelBody& body) {
+  std::vector<bool> broadcast(body.members.size());
+  for (std::size_t i = 0; i < body.members.size(); ++i) {
+    const Instruction& member = module[body.members[i].id];
+    if (broadcast[i] && unnestedReduction(module, member, RuleRevision::Today)) return true;
+    for (const KernelBody::Source& source : body.members[i].operands) {
+      if (source.inside() && (broadcast[i] || member.opcode == Opcode::Broadcast)) broadcast[source.member] = true;
+    }
+  }
+  return false;
+}
+
+// From the stages that the kernel falls into, if it has generated code: an instruction or a KernelBody.
 template <class Kernel, class... Given>
-std::optional<KernelTime> timeOnCpu(const Module& module, const Device& device, const Kernel& kernel,
-                                    const Given&... given) {
-  if (device.isGpu()) return std::nullopt;
+std::optional<KernelTime> timeOfStages(const Module& module, const Device& device, const KernelBody& body,
+                                       const Kernel& kernel, const Given&... given) {
+  if (device.isGpu() && !broadcastsALargeReduction(module, body)) return std::nullopt;
+  const std::int64_t cores = device.isGpu() ? kDefaultCpuCount : device.cpu().cores;
   try {
-    return scheduleTime(ir::scheduleForCpu(ir::FusedGraph(module, kernel), given..., device.cpu().cores), device);
+    return scheduleTime(ir::scheduleForCpu(ir::FusedGraph(module, kernel), given..., cores), device);
   } catch (const ir::Refusal&) {
     return std::nullopt;
   }
 }
+
+}  // namespace
 
 KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
   const Instruction& kernel = module[id];
@@ -187,25 +207,29 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
   estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
-  estimate.time = timeOnCpu(module, model.device(), kernel, kernel).value_or(model.time(work));
+  estimate.time = timeOfStages(module, model.device(), body, kernel, kernel).value_or(model.time(work));
   return estimate;
 }
 
 ModuleEstimate estimateModule(const Module& module, const Device& device) {
   const TimeModel model(module, device);
+  absl::flat_hash_map<CompId, double> entries = entriesPerRun(module);
   ModuleEstimate estimate;
   for (const InstrId id : listKernels(module)) {
-    const KernelEstimate& kernel = estimate.kernels.emplace_back(estimateKernel(module, model, id));
+    KernelEstimate& kernel = estimate.kernels.emplace_back(estimateKernel(module, model, id));
     estimate.total.bytesMoved = wholeBytes(static_cast<double>(estimate.total.bytesMoved + kernel.bytesMoved));
     estimate.total.flops += kernel.flops;
-    estimate.total.time += kernel.time;
+    const double runs = kernel.runs = entries[module[id].parent];
+    const KernelTime& time = kernel.time;
+    estimate.total.time +=
+        {runs * time.total, runs * time.launch, runs * time.compute, runs * time.read, runs * time.write};
     estimate.total.complete = estimate.total.complete && kernel.complete;
   }
   return estimate;
 }
 
 KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
-  if (const std::optional<KernelTime> time = timeOnCpu(module, model.device(), body)) return *time;
+  if (const std::optional<KernelTime> time = timeOfStages(module, model.device(), body, body)) return *time;
   KernelWork work = model.profile(body, true).work();
   runInPlace(module, body, work);
   return model.time(work);

@@ -46,12 +46,13 @@ struct KernelEstimate {
   std::int64_t bytesMoved = 0;  // Read from memory, each element once, and written.
   double flops = 0;             // Transcendental ops count as one.
   KernelTime time;
+  double runs = 1;       // In one run of the module, as far as the trips of its loops are known.
   bool complete = true;  // False if it calls something whose work is unknown; only its bytes count then.
 };
 
 struct ModuleEstimate {
   std::vector<KernelEstimate> kernels;  // As listKernels() gives them, so a loop's body counts once.
-  KernelEstimate total;
+  KernelEstimate total;                 // Its time, and only that, counts each kernel `runs` times.
 };
 
 // One kernel's time as estimateModule() has it, for a body that need not be an instruction yet.

@@ -99,11 +99,14 @@ BufferCause explainBuffer(const Trace& trace, const Explainer& explainer, absl::
                ? BufferCause{"donated argument", "It is an argument whose storage the run may reuse."}
                : BufferCause{"argument", "It is an argument. It is not donated, so it stays to the end."};
   }
-  const auto copy = std::ranges::find(copies, writer.id, [](const PlannedCopy& each) { return each.record.copy; });
+  const PlannedCopy* const copy =
+      std::ranges::find(copies, writer.id, [](const PlannedCopy& each) { return each.record.copy; });
   if (copy != copies.end()) return {"copy", absl::StrCat("It is a copy (", copy->pass, "). ", copy->cause)};
   if (block.liveOut) return {"result", "It is a result of the module."};
   if (writer.opcode == Opcode::While) return {"loop state", absl::StrCat("The loop ", writer.name, " carries it.")};
   if (!isKernel(writer)) return {"passed on", absl::StrCat(writer.name, " passes it on.")};
+  if (block.lastUser == InstrId::None && writer.opcode == Opcode::CustomCall && block.leaf > 0)
+    return {"workspace", "No kernel reads it, so it is probably scratch memory that the library asks for."};
   if (block.lastUser == InstrId::None) return {"unread", "Its kernel writes it, and no reader is known."};
   const Instruction& reader = module[block.lastUser];
   if (!isKernel(reader) || reader.parent != writer.parent || reader.id == writer.id) {

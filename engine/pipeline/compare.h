@@ -27,7 +27,7 @@ std::vector<Configuration> sweep(const Options& options, const std::string& key,
 // At most `count` distinct values from one end to the other: in equal ratios if they span a factor of 16 or more.
 std::vector<std::int64_t> valuesBetween(std::int64_t low, std::int64_t high, int count);
 
-// A loop's body counts once in each.
+// A loop's body counts once in each but the estimated time.
 struct Figures {
   std::int64_t kernels = 0;
   std::int64_t bytesMoved = 0;  // Estimated.

@@ -1,6 +1,7 @@
 #include "engine/pipeline/kernel_code.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/hlo/graph.h"
 #include "engine/hlo/printer.h"
@@ -15,12 +16,12 @@ KernelCode listKernelHlo(const Module& module, InstrId kernel) {
   std::vector<CompId> listed;
   for (const CompId callee : module[kernel].callees()) {
     const std::vector<CompId> order = calleesFirst(module, callee);
-    for (auto id = order.rbegin(); id != order.rend(); ++id) {
-      if (std::ranges::find(listed, *id) != listed.end()) continue;
-      listed.push_back(*id);
-      absl::StrAppend(&code.hlo, "\n", printComputation(module, *id, kBrief));
+    for (const CompId id : std::views::reverse(order)) {
+      if (std::ranges::find(listed, id) != listed.end()) continue;
+      listed.push_back(id);
+      absl::StrAppend(&code.hlo, "\n", printComputation(module, id, kBrief));
       code.hloSources.insert(code.hloSources.end(), 2, InstrId::None);
-      std::ranges::copy(module[*id].instructions, std::back_inserter(code.hloSources));
+      std::ranges::copy(module[id].instructions, std::back_inserter(code.hloSources));
       code.hloSources.push_back(InstrId::None);
     }
   }

@@ -63,6 +63,7 @@ class Search {
       : options_(options), device_(device), progress_(progress), quiet_{progress.stop} {}
 
   absl::StatusOr<Trace> run(const Trace& start) {
+    firstStep_ = start.size();
     for (const HeuristicInfo& heuristic : catalogue().heuristics) {
       if (heuristic.name != kSearch) RETURN_IF_ERROR(addStart(start, heuristic));
     }
@@ -162,6 +163,9 @@ class Search {
                          {"Best heuristic", bestStart.label()},
                          {"Estimated gain over it", formatSeconds(bestStart.estimate - winner.estimate)}});
     for (const Candidate& each : candidates_) step.details.push_back({each.label(), times(each)});
+    // It also stands for the plans that were thrown away.
+    step.seconds += std::chrono::duration<double>(Clock::now() - started_).count();
+    for (int kept = firstStep_; kept < trace.size(); ++kept) step.seconds -= trace[kept].seconds;
     trace.steps[place] = std::make_shared<const Step>(std::move(step));
     return trace;
   }
@@ -171,7 +175,8 @@ class Search {
   const Progress& progress_;
   Progress quiet_;  // Most of what is tried is thrown away, so nobody is shown its steps.
   std::vector<Candidate> candidates_;
-  int done_ = 0;
+  int done_ = 0, firstStep_ = 0;
+  Clock::time_point started_ = Clock::now();
 };
 
 }  // namespace

@@ -126,6 +126,7 @@ absl::Status PlannedExecutable::interpret(const KernelCall& call) {
   std::vector<Literal> values;
   std::vector<const Literal*> operands;
   values.reserve(call.operands.size());
+  operands.reserve(call.operands.size());
   for (const std::vector<BufferSlice>& slices : call.operands) {
     operands.push_back(&values.emplace_back(readValue(module_.operand(kernel, operands.size()).shape, slices)));
   }

@@ -41,7 +41,7 @@ class MemoryFile {
 // Only the parent enforces the time limit, so the child must die with it, which posix_spawn() cannot arrange.
 absl::StatusOr<pid_t> startChild(char* const* arguments, const std::array<int, 3>& streams) {
   volatile int failure = 0;
-  const pid_t child = vfork();
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);

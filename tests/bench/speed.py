@@ -109,9 +109,9 @@ def main() -> None:
             options = path, "--heuristic", heuristic, "--target", args.target
             ran = ask(args.cli, "run", *options, "--repeat", args.repeat, "--profile")
             calls = {kernel["name"]: kernel["calls"] for kernel in ran["kernels"]}
-            kernels = ask(args.cli, "report", *options)["kernels"]
-            plans[-1].append((sum(calls[k["name"]] * k["estimated_seconds"] for k in kernels), ran["run_seconds"]))
-            products = [k for k in kernels if k["kind"] in ("dot", "convolution")]
+            report = ask(args.cli, "report", *options)
+            plans[-1].append((report["estimated_seconds"], ran["run_seconds"]))
+            products = [k for k in report["kernels"] if k["kind"] in ("dot", "convolution")]
             arithmetic = max(arithmetic, sum(calls[k["name"]] * k["flops"] for k in products) / flops)
         theirs.append(time_xla(path, args.repeat) if has_xla else math.nan)
         row = theirs[-1], *(seconds for _, seconds in plans[-1]), max(boundary_bytes(path) / bandwidth, arithmetic)

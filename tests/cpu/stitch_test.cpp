@@ -63,6 +63,7 @@ class TiledProgram {
 
   std::string slice(const Array& x, std::int64_t d, std::int64_t start, std::int64_t length) {
     std::vector<std::string> ranges;
+    ranges.reserve(3);
     for (std::int64_t i = 0; i < 3; ++i)
       ranges.push_back(i == d ? absl::StrCat("[", start, ":", start + length, "]")
                               : absl::StrCat("[0:", x.dims[i], "]"));

@@ -24,8 +24,7 @@ void TestGpuCommands::reportsCode() {
                                "--assembly", "--json"});
   QVERIFY2(ran.exitCode == 0, ran.errors.c_str());
   const QJsonArray kernels = QJsonDocument::fromJson(ran.output.c_str()).object()["kernels"].toArray();
-  const auto dot =
-      std::find_if(kernels.begin(), kernels.end(), [](const QJsonValue& kernel) { return kernel["kind"] == "dot"; });
+  const auto dot = std::ranges::find_if(kernels, [](const QJsonValue& kernel) { return kernel["kind"] == "dot"; });
   QVERIFY(dot != kernels.end());
   QCOMPARE(dot->toObject()["library"].toString(), "cuBLAS");
   QVERIFY(dot->toObject()["shared_bytes"].isNull() && dot->toObject()["registers"].isNull());

@@ -71,7 +71,9 @@ void Driver::choose(const QString& box, const QString& text) const {
 
 void Driver::press(const QString& widget, Qt::Key key) const {
   // A dock may have the name of its list.
-  QTest::keyClick(window.findChildren<QWidget*>(widget).back(), key);
+  QWidget* const target = window.findChildren<QWidget*>(widget).back();
+  target->setFocus();
+  QTest::keyClick(target, key);
   settle();
 }
 

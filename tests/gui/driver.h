@@ -50,4 +50,8 @@ class Driver {
 
 }  // namespace fusescope::testing
 
-#define VERIFY_HAS(text, part) QVERIFY2(QString(text).contains(part), qPrintable(text))
+#define VERIFY_HAS(text, part)                         \
+  do {                                                 \
+    const QString& whole = (text);                     \
+    QVERIFY2(whole.contains(part), qPrintable(whole)); \
+  } while (false)

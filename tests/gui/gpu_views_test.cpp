@@ -46,7 +46,7 @@ class TestGpuViews : public QObject {
     QVERIFY(refusal != chart->rows.end());
     QVERIFY(refusal->bars.at(0).bytes() > 49'152);
 
-    QWidget& widget = app.find<QWidget>("budgetChart");
+    auto& widget = app.find<QWidget>("budgetChart");
     const BudgetLayout parts(QFontMetricsF(widget.font()), widget.width());
     QTest::mouseClick(&widget, Qt::LeftButton, {}, parts.rowRect(refusal - chart->rows.begin()).center().toPoint());
     app.settle();

@@ -5,8 +5,10 @@
 #include <QLabel>
 #include <QPlainTextEdit>
 #include <QPushButton>
+#include <QTextBlock>
 #include <QTextBrowser>
 
+#include "app/gui/ask_command_line.h"
 #include "driver.h"
 #include "engine/import/input.h"
 #include "engine/trace/fusion_log.h"

@@ -84,7 +84,14 @@ class TestWindow : public QObject {
     app.trigger("Kernels");
     const auto& table = app.find<Table>("kernels");
     QCOMPARE(app.cell("kernels", table.currentIndex().row(), 0), "exponential_fusion.1");
-    VERIFY_HAS(static_cast<CodeView*>(app.find<QTabWidget>("kernelCode").widget(0))->document().text(0), "fusion(");
+    VERIFY_HAS(app.find<QWidget>("kernelCode").findChild<CodeView*>()->document().text(0), "fusion(");
+  }
+
+  void goesFromTheInputToTheKernelsThatWillRun() {
+    const Driver app;
+    app.openExample("softmax");
+    app.trigger("Kernels");
+    QCOMPARE(app.state().step, app.state().trace.size() - 1);
   }
 
   void explainsAnEdge() {
@@ -174,6 +181,14 @@ class TestWindow : public QObject {
     app.trigger("Cancel");
     QCOMPARE(qs(app.session().options().target), "cpu");
     QCOMPARE(qs(app.state().trace.target), "cpu");
+  }
+
+  void survivesAJobThatRunsOutOfMemory() {
+    const Driver app;
+    Job job(app.session());
+    job.start([](const std::stop_token&) -> int { throw std::bad_alloc(); }, [](int) {});
+    app.settle();
+    VERIFY_HAS(app.window.banner().summary(), "not enough memory");
   }
 
   void aBrokenFileLeavesOpenWhatWasOpen() {

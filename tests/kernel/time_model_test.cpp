@@ -18,6 +18,13 @@ Module moduleOf(const QString& body) {
       b = f32[1023,1024] slice(p), slice={[0:1023], [0:1024]}
       c = subtract(a, b)
     }
+    centre {
+      p = f32[1024,1024] parameter(0)
+      nil = f32[] constant(0)
+      s = f32[1024] reduce(p, nil), dimensions={1}, to_apply=sum
+      b = f32[1024,1024] broadcast(s), dimensions={0}
+      c = subtract(p, b)
+    }
     ENTRY e { x = f32[1024,1024] parameter(0) zero = f32[] constant(0) i = s32[] constant(0) )" +
                              body.toStdString() + "}");
 }
@@ -39,6 +46,9 @@ class TestTimeModel : public QObject {
   void prefersRereadingToStoring();
   void usesMoreCoresOnlyForLargeKernels();
   void marksUnknownWork();
+  void reducesEachRowOnce();
+  void countsTheTripsOfLoops_data();
+  void countsTheTripsOfLoops();
 };
 
 void TestTimeModel::launchesAsXlaDoes_data() {
@@ -112,6 +122,44 @@ void TestTimeModel::marksUnknownWork() {
   const KernelEstimate call = estimateOf(R"(r = f32[1024,1024] custom-call(x), custom_call_target="mine")", "h100");
   QVERIFY(!call.complete);
   QCOMPARE(call.bytesMoved, 8 * kMiB);
+}
+
+void TestTimeModel::reducesEachRowOnce() {
+  for (const char* target : {"cpu", "h100"}) {
+    const double fused = estimateOf("r = f32[1024,1024] fusion(x), kind=kInput, calls=centre", target).time.total;
+    QVERIFY2(fused < 1.5 * estimateOf("r = negate(x)", target).time.total, target);
+  }
+}
+
+void TestTimeModel::countsTheTripsOfLoops_data() {
+  QTest::addColumn<QString>("start");
+  QTest::addColumn<QString>("next");
+  QTest::addColumn<double>("runs");
+  QTest::newRow("by one") << "constant(2)" << "add(i, one)" << 10.0;
+  QTest::newRow("by two, in a fusion") << "constant(1)" << "fusion(one, i), kind=kLoop, calls=twice" << 6.0;
+  QTest::newRow("never") << "constant(30)" << "add(i, one)" << 0.0;
+  QTest::newRow("from an argument") << "parameter(1)" << "add(i, one)" << 1.0;
+  QTest::newRow("by doubling") << "constant(1)" << "add(i, i)" << 1.0;
+}
+
+void TestTimeModel::countsTheTripsOfLoops() {
+  QFETCH(const QString, start);
+  QFETCH(const QString, next);
+  QFETCH(const double, runs);
+  const QString text = R"(
+    twice { d = s32[] parameter(0) n = s32[] parameter(1) m = add(n, d) r = add(d, m) }
+    test { s = (s32[], f32[99]) parameter(0) i = get-tuple-element(s), index=0 end = s32[] constant(12)
+           r = compare(i, end), direction=LT }
+    body { s = (s32[], f32[99]) parameter(0) i = get-tuple-element(s), index=0 v = get-tuple-element(s), index=1
+           one = s32[] constant(1) j = s32[] %2 work = tanh(v) r = tuple(j, work) }
+    ENTRY e { x = f32[99] parameter(0) first = s32[] %1 c = copy(first) s = tuple(c, x)
+              r = (s32[], f32[99]) while(s), condition=test, body=body })";
+  const Module module = testing::parseOrDie(text.arg(start, next).toStdString());
+  const ModuleEstimate estimate = estimateModule(module, *findBuiltInDevice("h100"));
+  const auto work = std::ranges::find(estimate.kernels, "work",
+                                      [&](const KernelEstimate& kernel) { return module[kernel.kernel].name; });
+  QCOMPARE(work->runs, runs);
+  QVERIFY(estimate.total.time.total >= runs * work->time.total);
 }
 
 FUSESCOPE_SUITE(TestTimeModel);

@@ -72,8 +72,8 @@ struct Matrix {
 
   template <class Real>
   Real& at(int batch, int row, int column) const {
-    return std::bit_cast<Real*>(
-        start)[batch * batchStride + (transposed ? row * leading + column : column * leading + row)];
+    return static_cast<Real*>(
+        const_cast<void*>(start))[batch * batchStride + (transposed ? row * leading + column : column * leading + row)];
   }
 };
 

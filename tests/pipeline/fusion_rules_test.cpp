@@ -219,6 +219,13 @@ void TestFusionRules::formsKernels_data() {
       "iota+negate+reduce+reduce");
   row("multi-output: but not in 2021", "h100 2021 priority-fusion,gpu-multi-output-fusion", argmax,
       "abs+negate iota+reduce");
+  const QString untiled =
+      "z = f32[8,8,64] parameter(3) n = negate(z) t = f32[8,8,64] transpose(n), dimensions={1,0,2} a = abs(z) ";
+  row("multi-output: an untiled transpose joins a loop", "h100 today priority-fusion,gpu-multi-output-fusion",
+      untiled + "r = tuple(t, a)", "abs+negate+transpose");
+  row("multi-output: but no reduction", "h100 today priority-fusion,gpu-multi-output-fusion",
+      untiled + "s = f32[8,8] reduce(a, zero), dimensions={2}, to_apply=sum r = tuple(t, s)",
+      "abs+reduce negate+transpose");
 }
 
 void TestFusionRules::formsKernels() {

@@ -149,7 +149,7 @@ Value concatenate(Body& body, const Value& x, std::int64_t axis) {
   Dims dims = x.dims();
   Range range = x.range;
   for (std::int64_t more = 1 + body.context.below(2); more > 0; --more) {
-    const std::int64_t size = body.context.oneOf<std::int64_t>({x.dims()[axis], 1, 3});
+    const auto size = body.context.oneOf<std::int64_t>({x.dims()[axis], 1, 3});
     const Value part = body.anyLike(x.type(), withSize(x.dims(), axis, size));
     parts.insert(parts.begin() + body.context.below(std::ssize(parts) + 1), part);
     dims[axis] += size;

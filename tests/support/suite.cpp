@@ -19,6 +19,8 @@ bool addSuite(SuiteFactory factory) {
 
 int runSuites(QStringList arguments) {
   const QString wanted = arguments.value(1).startsWith("Test") ? arguments.takeAt(1) : QString();
+  // Qt's handler starts a debugger, which can hang.
+  arguments << "-nocrashhandler";
   int failures = 0;
   bool ranAny = false;
   for (const SuiteFactory factory : factories()) {

@@ -76,10 +76,11 @@ class CopiesPage : public PlanPage {
     const Instruction& kernel = module()[copy.record.copy];
     const std::string source = sourceLine(module(), kernel);
     table_->setCurrentRow(row);
-    detail_->setText(qs(absl::StrCat(kernel.name, source.empty() ? "" : " (" + source + ")", " moves ",
-                                     formatBytes(static_cast<double>(copy.record.bytes)), "; it runs ",
-                                     copy.record.loop == InstrId::None ? "" : "on ",
-                                     describeFrequency(module(), copy.record), ". ", copy.cause)));
+    detail_->setText(
+        qs(absl::StrCat(kernel.name, source.empty() ? "" : " (" + source + ")", " moves ",
+                        formatBytes(static_cast<double>(copy.record.bytes)), "; it runs ",
+                        copy.record.loop == InstrId::None ? "" : "on ", describeFrequency(module(), copy.record),
+                        ". Made by ", copy.pass, ". ", copy.cause)));
     detail_->show();
   }
 

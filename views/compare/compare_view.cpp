@@ -110,7 +110,7 @@ QWidget* CompareView::makeFiguresPage() {
   scroller->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   scroller->setMinimumHeight(9 * fontMetrics().height());
   QLabel* note = fillingLabel("pane");
-  note->setText("Bold and ★ mark the least. Bytes and shared memory are estimates. A loop's body counts once.");
+  note->setText("Bold and ★ mark the least. Bytes and shared memory are estimates. Only times count a loop's trips.");
   auto* page = new QWidget;
   QVBoxLayout* column = bareColumn(page);
   column->addWidget(table_);

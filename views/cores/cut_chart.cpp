@@ -60,6 +60,7 @@ class CutPainter {
     const std::int64_t tasks = split_.taskCount();
     if (tasks > kMostPieces) return painter_.fillRect(box, QBrush(colour_, Qt::CrossPattern));
     std::vector<std::vector<std::int64_t>> bounds;
+    bounds.reserve(split_.cuts.size());
     for (const DimensionCut& cut : split_.cuts) bounds.push_back(pieceBounds(split_, cut.dimension));
     for (std::int64_t task = 0; task < tasks; ++task) {
       QRectF piece = box;

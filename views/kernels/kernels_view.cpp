@@ -116,8 +116,8 @@ std::vector<Column> columnsOf(const Facts& facts, const MeasuredTimes& measured)
         secondsText, 9));
   }
   const double total = facts->estimate.total.time.total;
-  columns.push_back(
-      figureColumn("Share", [=](int row) { return total > 0 ? at(row).time.total / total : 0; }, percentText, 6));
+  columns.push_back(figureColumn(
+      "Share", [=](int row) { return total > 0 ? at(row).runs * at(row).time.total / total : 0; }, percentText, 6));
   if (facts->gpu) columns.insert(columns.end(), {shape, operations});
   columns.push_back({"Source", [=](int row) { return qs(sourceLine(*module, kernel(row))); }, {}, 13});
   return columns;
@@ -228,7 +228,7 @@ void KernelsView::showFacts() {
   if (facts->gpu)
     summary += isXlas ? " Launches and PTX are XLA's, from the dump." : " Launches and code are Fusescope's.";
   summary_->setText(summary + (facts->gpu ? " Registers and spills come from ptxas." : "") +
-                    " A loop's body counts once.");
+                    " Times are of one launch; shares count the trips of loops.");
   setNote(note_, facts->note);
   panes_[2].title->setText(isXlas ? "XLA's PTX" : facts->gpu ? "PTX" : "Assembly");
   panes_[1].code->parentWidget()->setVisible(!isXlas);

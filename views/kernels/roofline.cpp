@@ -99,10 +99,10 @@ Roofline rooflineOf(const KernelFacts& facts, const MeasuredTimes& measured) {
     const KernelEstimate& kernel = facts.estimate.kernels[i];
     if (kernel.flops <= 0 || kernel.bytesMoved <= 0 || kernel.time.total <= 0) continue;
     const double seconds = measured.secondsOf(*facts.step, kernel.kernel).value_or(0);
-    const Roofline::Point& point = roofline.points.emplace_back(
-        Roofline::Point{i, qs(facts.step->module[kernel.kernel].name),
-                        kernel.flops / static_cast<double>(kernel.bytesMoved), kernel.flops / kernel.time.total,
-                        seconds > 0 ? kernel.flops / seconds : 0, kernel.time.total / facts.estimate.total.time.total});
+    const Roofline::Point& point = roofline.points.emplace_back(Roofline::Point{
+        i, qs(facts.step->module[kernel.kernel].name), kernel.flops / static_cast<double>(kernel.bytesMoved),
+        kernel.flops / kernel.time.total, seconds > 0 ? kernel.flops / seconds : 0,
+        kernel.runs * kernel.time.total / facts.estimate.total.time.total});
     least = std::min(least, point.intensity);
     most = std::max(most, point.intensity);
     lowest = std::min({lowest, point.estimated, seconds > 0 ? point.measured : lowest});

@@ -231,6 +231,11 @@ class StageBuilder::Product {
     return std::min(depth_, ceilDiv(ceilDiv(depth_, ceilDiv(depth_, longest)), granule) * granule);
   }
 
+  Matrix newPackedRows(std::int64_t depth, bool columnMajor) {
+    return columnMajor ? newMatrix((rows_.most + kPadding) * depth, 1, rows_.most + kPadding)
+                       : newMatrix(rows_.most * (depth + kPadding), depth + kPadding, 1);
+  }
+
   Block buildMatrix() {
     const Variable row = indices_.addVariable({0, rows_.most - 1});
     const Variable column = indices_.addVariable({0, columns_.most - 1});
@@ -244,12 +249,7 @@ class StageBuilder::Product {
     if (lhs && lhs->columnStride != 1 && lhs->columnStride * depth_ * bytes > kSmallBytes) lhs.reset();
     const std::int64_t depth =
         runOfTerms(lhs || rows_.most * kDepthInPlace * bytes <= kResidentBytes / 2 ? kDepthInPlace : kDepthPacked);
-    Matrix packedRows;
-    if (!lhs && runsAlong(kernel_, left, row, term)) {
-      packedRows = newMatrix((rows_.most + kPadding) * depth, 1, rows_.most + kPadding);
-    } else if (!lhs) {
-      packedRows = newMatrix(rows_.most * (depth + kPadding), depth + kPadding, 1);
-    }
+    const Matrix packedRows = lhs ? Matrix() : newPackedRows(depth, runsAlong(kernel_, left, row, term));
 
     std::optional<Matrix> rhs = matrixOf(factor(columns_, indices_.of(column), indices_.of(term)), term, column);
     const bool wholePanels = !columns_.ragged && columns_.most % width_ == 0;

@@ -28,7 +28,7 @@ class LaunchBuilder {
   const ir::FusedGraph& graph() const { return elements.graph(); }
   std::int64_t threads() const { return launch_.threads; }
   std::int64_t sharedRoom() const { return sharedLimit_ - launch_.sharedBytes; }
-  Index thread() { return indices.of(launch_.thread); }
+  Index thread() const { return indices.of(launch_.thread); }
   // A 32-bit index as a variable, which keeps its range inside a sum where a remainder would not.
   Index named(Index index);
   // The thread's number divided by `width`, and the remainder.

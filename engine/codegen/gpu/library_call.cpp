@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "engine/codegen/ir/element_emitter.h"
 
@@ -22,11 +23,11 @@ struct MatrixLayout {
 std::optional<Run> runOf(const Shape& shape, DimSpan dimensions) {
   const Dims strides = shape.strides();
   Run run;
-  for (auto d = dimensions.rbegin(); d != dimensions.rend(); ++d) {
-    if (shape.dims[*d] == 1) continue;
-    if (run.extent == 1) run.stride = strides[*d];
-    if (strides[*d] != run.stride * run.extent) return std::nullopt;
-    run.extent *= shape.dims[*d];
+  for (const std::int64_t d : std::views::reverse(dimensions)) {
+    if (shape.dims[d] == 1) continue;
+    if (run.extent == 1) run.stride = strides[d];
+    if (strides[d] != run.stride * run.extent) return std::nullopt;
+    run.extent *= shape.dims[d];
   }
   return run;
 }

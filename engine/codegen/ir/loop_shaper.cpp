@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include <absl/algorithm/container.h>
 
@@ -225,8 +226,8 @@ bool LoopShaper::learn() {
   }
   if (changed || !cutsAllowed_) return changed;
   // The innermost conditions first, since they cost the most.
-  for (auto condition = conditions.rbegin(); condition != conditions.rend(); ++condition) {
-    changed = cutFor((*kernel_)[*condition]) || changed;
+  for (const Value condition : std::views::reverse(conditions)) {
+    changed = cutFor((*kernel_)[condition]) || changed;
   }
   return changed;
 }

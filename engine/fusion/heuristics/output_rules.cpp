@@ -60,6 +60,11 @@ const Instruction* transposeBehindElementwise(const Module& module, const Kernel
   return found;
 }
 
+// A loop that ends in a transpose joins other plain loops only, even if it is too thin to be tiled.
+bool repels(const KernelLoop& loop, const KernelLoop& other) {
+  return loop.hero->opcode == Opcode::Transpose && (other.reduces || other.transpose);
+}
+
 const Instruction* onlySlice(const GroupGraph& graph, GroupId reader, InstrId value) {
   const auto& uses = graph[reader].findOperand(value)->uses;
   if (uses.size() != 1) return nullptr;
@@ -110,7 +115,8 @@ Verdict checkLoopsAgree(const Module& module, const KernelLoop& first, const Ker
   } else if (first.transpose && second.transpose) {
     agree = agree && first.transpose->dims == second.transpose->dims &&
             first.transpose->permutation == second.transpose->permutation;
-  } else if ((first.reduces && second.transpose) || (first.transpose && second.reduces)) {
+  } else if ((first.reduces && second.transpose) || (first.transpose && second.reduces) ||
+             (revision == RuleRevision::Today && (repels(first, second) || repels(second, first)))) {
     agree = false;
   }
   return agree ? Verdict{} : Verdict{Reason::ShapeMismatch, first.hero->id};

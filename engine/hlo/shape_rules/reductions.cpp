@@ -93,7 +93,7 @@ Inferred batchNorm(const Site& site) {
   const std::int64_t feature = site.attributes().integer(Attr::FeatureIndex);
   REQUIRE(isFloat(operand.type), site.describe(0), " must hold floats");
   RETURN_IF_ERROR(DimSet(operand.rank(), "the operand").add(Attr::FeatureIndex, {feature}));
-  const Shape whole = arrayOf(operand.type, operand.dims);
+  Shape whole = arrayOf(operand.type, operand.dims);
   const Shape perFeature = arrayOf(operand.type, {operand.dims[feature]});
   for (int slot = 1; slot < site.operandCount(); ++slot) {
     const Shape& expected = site.opcode() == Opcode::BatchNormGrad && slot == 4 ? whole : perFeature;

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/analysis/trip_count.h"
 #include "engine/hlo/properties.h"
 #include "engine/passes/simplify/rewriting.h"
 #include "engine/passes/simplify/simplify.h"
@@ -14,39 +15,6 @@ constexpr std::int64_t kMostCopies = 5;
 constexpr std::size_t kLargestBody = 80;
 // A smaller array stays in a near cache from trip to trip anyway.
 constexpr std::int64_t kFewestBytes = std::int64_t{512} << 10;
-
-std::optional<std::int64_t> knownInteger(const Instruction& instruction) {
-  if (instruction.opcode != Opcode::Constant || instruction.literal == nullptr || !isSigned(instruction.shape.type) ||
-      bitWidth(instruction.shape.type) < 32)
-    return std::nullopt;
-  return instruction.literal->integer(0);
-}
-
-// Which element of the loop's state the instruction is.
-std::optional<std::int64_t> stateIndex(const Module& module, const Instruction& instruction) {
-  if (instruction.opcode != Opcode::GetTupleElement || module.operand(instruction, 0).opcode != Opcode::Parameter)
-    return std::nullopt;
-  return instruction.attributes.integer(Attr::Index);
-}
-
-// Of a loop that counts up by one from one constant to another.
-std::optional<std::uint64_t> tripCount(const Module& module, const Instruction& loop) {
-  const Instruction& test = module.rootOf(loop.attributes.computation(Attr::Condition));
-  const Instruction& next = module.rootOf(loop.attributes.computation(Attr::Body));
-  const Instruction& first = module.operand(loop, 0);
-  if (test.opcode != Opcode::Compare || test.attributes.text(Attr::Direction) != "LT" || next.opcode != Opcode::Tuple ||
-      first.opcode != Opcode::Tuple)
-    return std::nullopt;
-  const auto counter = stateIndex(module, module.operand(test, 0));
-  const auto end = knownInteger(module.operand(test, 1));
-  if (!counter || !end) return std::nullopt;
-  const auto begin = knownInteger(module.operand(first, *counter));
-  const Instruction& step = module.operand(next, *counter);
-  if (!begin || *begin >= *end || step.opcode != Opcode::Add ||
-      stateIndex(module, module.operand(step, 0)) != counter || knownInteger(module.operand(step, 1)) != 1)
-    return std::nullopt;
-  return static_cast<std::uint64_t>(*end) - static_cast<std::uint64_t>(*begin);
-}
 
 // A short body with no loops of its own, which reads a large array at several offsets.
 bool isStencil(const Module& module, const Computation& body) {
@@ -73,8 +41,8 @@ absl::Status unrollStencilLoops(Editor& edit) {
     if (found.opcode != Opcode::While || !isPlain(edit, found) || sideEffects(found)) return;
     const Instruction& loop = before[found.id];
     const CompId body = loop.attributes.computation(Attr::Body);
-    const std::optional<std::uint64_t> trips = tripCount(before, loop);
-    if (!trips || !isStencil(before, before[body])) return;
+    const std::optional<std::int64_t> trips = tripCount(before, loop);
+    if (trips.value_or(0) == 0 || !isStencil(before, before[body])) return;
     std::int64_t copies = kMostCopies;
     while (*trips % copies != 0) --copies;
     if (copies == 1) return;

@@ -55,6 +55,7 @@ class Value {
   Literal toLiteral(const Shape& shape) const {
     if (!shape.isTuple()) return shape.isArray() ? array_->reshaped(shape) : Literal(shape);
     std::vector<Literal> elements;
+    elements.reserve(shape.elements.size());
     for (std::size_t i = 0; i < shape.elements.size(); ++i) elements.push_back(element(i).toLiteral(shape.elements[i]));
     return Literal::tuple(std::move(elements));
   }
@@ -159,6 +160,7 @@ class Machine {
     }
     if (instruction.shape.isArray()) return operands[0].takeArray();
     std::vector<Literal> arrays;
+    arrays.reserve(instruction.shape.elements.size());
     for (std::size_t i = 0; i < instruction.shape.elements.size(); ++i) arrays.push_back(operands[i].takeArray());
     return Literal::tuple(std::move(arrays));
   }

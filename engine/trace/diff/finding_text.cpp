@@ -185,8 +185,9 @@ class Describer {
                        const std::array<std::vector<InstrId>, 2>& moved) const {
     const auto& [left, joined] = moved;
     const absl::flat_hash_set<InstrId> newcomers(moved[kAfter].begin(), moved[kAfter].end());
-    const auto stayed = std::ranges::find_if(after.members.rbegin(), after.members.rend(),
-                                     [&](const Member& member) { return !newcomers.contains(member.instruction); });
+    const auto stayed = std::ranges::find_if(after.members.rbegin(), after.members.rend(), [&](const Member& member) {
+      return !newcomers.contains(member.instruction);
+    });
     const std::string kernel = stayed == after.members.rend() ? kernelOf(kAfter, after)
                                                               : "the kernel of " + nameOf(kAfter, stayed->instruction);
     if (left.empty() && joined.empty()) {
