@@ -1,3 +1,4 @@
+#include "engine/passes/regroup/regroup.h"
 #include "engine/passes/simplify/simplify.h"
 #include "engine/pipeline/pass_families.h"
 #include "engine/runtime/interpreter/interpreter.h"
@@ -24,13 +25,16 @@ void addSimplifyPasses(Catalogue& catalogue) {
   add("simplify-algebra", "Applies identities that change no result, such as x * 1 and a reshape of a reshape.",
       simplifyAlgebra);
   add("fold-constants", "Computes small instructions whose operands are all constant.", foldWithInterpreter);
+  add("split-scans", "Cuts a long running sum into blocks, so that its work is no longer quadratic.", splitScans);
   add("cse", "Merges instructions that compute the same value.", eliminateCommonSubexpressions);
   add("dce", "Removes instructions and computations that nothing uses.", removeDeadCode);
   add("reshape-to-bitcast", "Turns reshapes and transposes that move no data into bitcasts.", reshapesToBitcasts);
 }
 
 std::vector<Stage> simplifyStages() {
-  return {{{"inline-calls", "simplify-tuples"}}, {{"simplify-algebra", "fold-constants"}, 2}, {{"cse", "dce"}}};
+  return {{{"inline-calls", "simplify-tuples"}},
+          {{"simplify-algebra", "fold-constants"}, 2},
+          {{"split-scans", "cse", "dce"}}};
 }
 
 }  // namespace fusescope

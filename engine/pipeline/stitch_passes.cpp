@@ -1,4 +1,5 @@
 #include "engine/fusion/heuristics/stitch.h"
+#include "engine/passes/regroup/regroup.h"
 #include "engine/passes/simplify/simplify.h"
 #include "engine/pipeline/fusion_passes.h"
 #include "engine/pipeline/fusion_settings.h"
@@ -15,9 +16,11 @@ absl::Status runStitchFusion(PassContext& context) {
   return runFusionPass(context, [&](Planner& planner) { stitchFusion(planner, device, limits); });
 }
 
-std::vector<Stage> stitchStages(const Options& /*options*/) {
-  return {{{"expand-updates", "unroll-stencils", "inline-calls", "simplify-tuples", "dce", "reshape-to-bitcast",
-            "stitch-fusion", "cse", "dce"}}};
+std::vector<Stage> stitchStages(const Options& options) {
+  Stage stage{{"expand-updates", "unroll-loops", "inline-calls", "simplify-tuples", "dce", "reshape-to-bitcast",
+               "stitch-fusion", "cse", "dce"}};
+  if (!options.targetsGpu()) stage.passes.insert(stage.passes.begin(), "regroup-sums");
+  return {stage};
 }
 
 }  // namespace
@@ -28,9 +31,13 @@ void addStitchPasses(Catalogue& catalogue) {
       {{"expand-updates",
         "Turns a scatter or an update that needs a whole pass anyway into a select, which can be fused.",
         [](PassContext& context) { return expandUpdates(context.edit); }},
-       {"unroll-stencils",
-        "Has a counted loop over a large stencil take several steps in each trip, so that they can be fused.",
-        [](PassContext& context) { return unrollStencilLoops(context.edit); }},
+       {"regroup-sums",
+        "Rewrites thin dots, very long dots and interleaved reductions into forms that suit the CPU's tiles.",
+        [](PassContext& context) { return regroupSums(context.edit); }},
+       {"unroll-loops",
+        "Has a counted loop of elementwise or stencil work on large arrays take several steps in each trip, so that "
+        "they can be fused.",
+        [](PassContext& context) { return unrollLoops(context.edit); }},
        {"stitch-fusion",
         "Joins kernels that can be walked tile by tile together, while that is estimated to save time.",
         runStitchFusion}});

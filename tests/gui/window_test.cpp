@@ -7,6 +7,7 @@
 #include <QMimeData>
 #include <QPushButton>
 #include <QSettings>
+#include <QSplitter>
 #include <QTabWidget>
 #include <QTreeView>
 #include <set>
@@ -84,7 +85,7 @@ class TestWindow : public QObject {
     app.trigger("Kernels");
     const auto& table = app.find<Table>("kernels");
     QCOMPARE(app.cell("kernels", table.currentIndex().row(), 0), "exponential_fusion.1");
-    VERIFY_HAS(app.find<QWidget>("kernelCode").findChild<CodeView*>()->document().text(0), "fusion(");
+    VERIFY_HAS(app.find<QSplitter>("kernelCode").widget(0)->findChild<CodeView*>()->document().text(0), "fusion(");
   }
 
   void goesFromTheInputToTheKernelsThatWillRun() {

@@ -117,7 +117,10 @@ QWidget* CompareView::makeFiguresPage() {
   column->addWidget(note);
   column->addWidget(scroller, 1);
   connect(table_, &Table::picked, this, &CompareView::enableCommands);
-  connect(table_, &Table::opened, this, [this] { use_->trigger(); });
+  connect(table_, &Table::opened, this, [this] {
+    enableCommands();
+    use_->trigger();
+  });
   return page;
 }
 

@@ -75,7 +75,7 @@ std::vector<Exportable> Exportable::within(const QWidget& root) {
   }
   std::ranges::stable_sort(found, {}, [&](const Exportable& each) {
     constexpr int kAboutEqual = 20'000;
-    return std::tuple(each.widget_ != root.focusWidget(), each.kind_,
+    return std::tuple(each.widget_ != root.focusWidget(), each.isTable(),
                       -each.widget_->width() * each.widget_->height() / kAboutEqual);
   });
   return found;

@@ -19,6 +19,7 @@ constexpr std::int64_t kMostBytesBetweenStages = 4096;
 // Keeps the work linear when one value has thousands of readers.
 constexpr std::size_t kMostPartners = 8;
 constexpr std::size_t kMostCopies = 4;
+constexpr std::size_t kMostMembersToCopyFirst = 8;
 // Reading less than this twice costs nothing worth a larger kernel.
 constexpr std::int64_t kFewestSharedBytes = 64;
 
@@ -235,13 +236,27 @@ class Stitcher {
     return decide(move, producer, consumer, std::move(verdict));
   }
 
+  bool mayCopy(GroupId producer, const std::vector<GroupId>& users) const {
+    return !users.empty() && users.size() <= kMostCopies && !graph_[producer].tupled && !graph_.isRoot(producer) &&
+           graph_[producer].kind != FusionKind::Input && !ir::hasOwnLoops(graph_.rootOf(producer).opcode) &&
+           std::ranges::all_of(users, [&](GroupId user) { return admit(user).allowed(); });
+  }
+
+  // Against having the first user write it out for the others.
+  bool isCheaperToCopy(GroupId producer, const std::vector<GroupId>& users) {
+    if (!mayCopy(producer, users) || graph_[producer].members.size() > kMostMembersToCopyFirst) return false;
+    KernelTime copied;
+    KernelTime kept;
+    for (const GroupId user : users) {
+      if (!judge(Move::Absorb, producer, user, copied).allowed()) return false;
+      if (user != users.front()) kept += estimate(user).time;
+    }
+    return judge(Move::AbsorbKeepingOutput, producer, users.front(), kept).allowed() && copied.total < kept.total;
+  }
+
   // Computes the producer again in each of its users, which removes it.
   bool tryCopying(GroupId producer, const std::vector<GroupId>& users) {
-    const bool possible = users.size() <= kMostCopies && !graph_[producer].tupled && !graph_.isRoot(producer) &&
-                          graph_[producer].kind != FusionKind::Input &&
-                          !ir::hasOwnLoops(graph_.rootOf(producer).opcode) &&
-                          std::ranges::all_of(users, [&](GroupId user) { return admit(user).allowed(); });
-    if (!possible || !isNew(Move::Absorb, producer, users.front())) return false;
+    if (!mayCopy(producer, users) || !isNew(Move::Absorb, producer, users.front())) return false;
     KernelTime apart = estimate(producer).time;
     KernelTime fused;
     for (const GroupId user : users) {
@@ -263,7 +278,8 @@ class Stitcher {
     std::ranges::sort(users);
     users.resize(std::min(users.size(), kMostPartners));
     const auto joins = [&](GroupId user) { return tryJoining(Move::AbsorbKeepingOutput, producer, user); };
-    return std::ranges::any_of(users, joins) || (!users.empty() && tryCopying(producer, users));
+    return (isCheaperToCopy(producer, users) && tryCopying(producer, users)) || std::ranges::any_of(users, joins) ||
+           tryCopying(producer, users);
   }
 
   // Joins the groups that read what this one writes.

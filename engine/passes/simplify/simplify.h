@@ -28,8 +28,8 @@ absl::Status reshapesToBitcasts(Editor& edit);
 // scatter of one element into every row of a fresh array.
 absl::Status expandUpdates(Editor& edit);
 
-// Has the body of a counted loop over a large stencil call the old body several times. Once those calls are inlined,
+// Has the body of a counted loop over large arrays call the old body several times. Once those calls are inlined,
 // the steps can be fused, and each tile takes them all while it is in the cache.
-absl::Status unrollStencilLoops(Editor& edit);
+absl::Status unrollLoops(Editor& edit);
 
 }  // namespace fusescope

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <array>
+
+#include <absl/algorithm/container.h>
+
+#include "engine/hlo/limits.h"
+#include "engine/kernel/digits.h"
+#include "engine/passes/regroup/regroup.h"
+#include "engine/passes/regroup/replacement.h"
+#include "engine/passes/simplify/rewriting.h"
+
+namespace fusescope {
+namespace {
+
+// A smaller operand stays in the cache, in whatever order it is read.
+constexpr std::int64_t kFewestBytesToRegroup = std::int64_t{256} << 10;
+
+struct Factor {
+  InstrId id;
+  Dims dims, batch, summed, free;
+
+  std::int64_t freeElements() const {
+    return absl::c_accumulate(free, std::int64_t{1}, [&](std::int64_t all, std::int64_t d) { return all * dims[d]; });
+  }
+};
+
+Factor factorOf(const Editor& edit, const Instruction& dot, int slot) {
+  const Shape& shape = edit[dot.operands[slot]].shape;
+  const DimSpan batch = dot.attributes.ints(slot == 0 ? Attr::LhsBatchDims : Attr::RhsBatchDims);
+  const DimSpan summed = dot.attributes.ints(slot == 0 ? Attr::LhsContractingDims : Attr::RhsContractingDims);
+  return {dot.operands[slot], shape.dims, Dims(batch.begin(), batch.end()), Dims(summed.begin(), summed.end()),
+          ir::otherDimensions(shape.rank(), batch, summed)};
+}
+
+Dims joined(Dims first, DimSpan second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// Where each of `wanted` stands in `all`.
+Dims placesOf(DimSpan wanted, DimSpan all) {
+  Dims places;
+  for (const std::int64_t d : wanted) places.push_back(std::ranges::find(all, d) - all.begin());
+  return places;
+}
+
+// As a reduction, it can share one pass over the matrix with others, along rows or columns.
+void multiplyAndReduce(Replacement& made, const Factor& matrix, const Factor& vector) {
+  const int rank = static_cast<int>(matrix.dims.size());
+  const Dims shared = ir::otherDimensions(rank, matrix.free);
+  const Dims inVector = joined(vector.batch, vector.summed);
+  Dims order;
+  Dims sizes;
+  for (const std::int64_t place : placesOf(shared, joined(matrix.batch, matrix.summed)))
+    sizes.push_back(vector.dims[order.emplace_back(inVector[place])]);
+  const InstrId aligned = made.reshape(made.transpose(vector.id, joined(order, vector.free)), sizes);
+  const InstrId spread =
+      made.add(Opcode::Broadcast, matrix.dims, {aligned}, Attributes().setInts(Attr::Dimensions, shared));
+  const InstrId sums = made.sum(made.add(Opcode::Multiply, matrix.dims, {matrix.id, spread}), matrix.summed);
+  made.finish(
+      made.transpose(sums, placesOf(joined(matrix.batch, matrix.free), ir::otherDimensions(rank, matrix.summed))));
+}
+
+// A small result has too few tiles for the cores, so parts of a long sum become a batch.
+void cutAlongTheSum(Replacement& made, const std::array<Factor, 2>& factors) {
+  constexpr std::int64_t kLargestResult = 8192;
+  constexpr std::int64_t kShortestPart = 512;
+  constexpr std::int64_t kMostParts = 16;
+  const Shape& result = made.original().shape;
+  if (factors[0].summed.size() != 1 || result.elementCount() > kLargestResult) return;
+  const std::int64_t depth = factors[0].dims[factors[0].summed[0]];
+  std::int64_t parts = std::min(kMostParts, depth / kShortestPart);
+  while (parts > 1 && depth % parts != 0) --parts;
+  if (parts < 2) return;
+
+  Attributes attributes = made.original().attributes;
+  Operands operands;
+  for (const Factor& factor : factors) {
+    const std::int64_t cut = factor.summed[0];
+    Dims dims = factor.dims;
+    dims[cut] /= parts;
+    dims.insert(dims.begin() + cut, parts);
+    Dims batch = {cut};
+    for (const std::int64_t d : factor.batch) batch.push_back(d > cut ? d + 1 : d);
+    attributes.setInts(operands.empty() ? Attr::LhsBatchDims : Attr::RhsBatchDims, batch);
+    attributes.setInts(operands.empty() ? Attr::LhsContractingDims : Attr::RhsContractingDims, {cut + 1});
+    operands.push_back(made.reshape(factor.id, dims));
+  }
+  made.finish(made.sum(made.add(Opcode::Dot, joined({parts}, result.dims), operands, attributes), {0}));
+}
+
+void regroupDot(Editor& edit, const Instruction& dot) {
+  const auto isAlike = [&](InstrId operand) {
+    const Shape& shape = edit[operand].shape;
+    return shape.type == dot.shape.type && shape.dynamicDims == 0 && shape.elementCount() > 0 &&
+           shape.rank() < limits::kRank;
+  };
+  const auto isLarge = [&](InstrId operand) { return edit[operand].shape.byteSize() >= kFewestBytesToRegroup; };
+  if (!isFloat(dot.shape.type) || bitWidth(dot.shape.type) < 32 || !isPlain(edit, dot) || dot.operands.size() != 2 ||
+      dot.shape.rank() >= limits::kRank || !std::ranges::all_of(dot.operands, isAlike) ||
+      std::ranges::none_of(dot.operands, isLarge))
+    return;
+  const std::array factors = {factorOf(edit, dot, 0), factorOf(edit, dot, 1)};
+  Replacement made(edit, dot);
+  if (factors[1].freeElements() == 1) return multiplyAndReduce(made, factors[0], factors[1]);
+  if (factors[0].freeElements() == 1) return multiplyAndReduce(made, factors[1], factors[0]);
+  cutAlongTheSum(made, factors);
+}
+
+// As in a group norm, where a few neighbours are summed across many rows. Taking the rows first reads whole vectors.
+void reduceRowsFirst(Editor& edit, const Instruction& reduce) {
+  constexpr std::int64_t kLongestRun = 16;
+  constexpr std::int64_t kFewestRows = 32;
+  if (!mayRegroup(edit, reduce)) return;
+  const Shape input = edit[reduce.operands[0]].shape;
+  Dims inner;
+  Dims outer;
+  std::int64_t run = 1;
+  std::int64_t rows = 1;
+  bool pastTheRun = false;
+  for (const std::int64_t d : input.minorToMajor) {
+    if (!absl::c_linear_search(reduce.attributes.dimensions(), d)) {
+      pastTheRun = pastTheRun || input.dims[d] > 1;
+      continue;
+    }
+    (pastTheRun ? outer : inner).push_back(d);
+    (pastTheRun ? rows : run) *= input.dims[d];
+  }
+  if (input.byteSize() < kFewestBytesToRegroup || run < 2 || run > kLongestRun || rows < kFewestRows) return;
+  std::ranges::sort(inner);
+  std::ranges::sort(outer);
+  Replacement made(edit, reduce);
+  const InstrId init = reduce.operands[1];
+  const CompId reducer = reduce.attributes.computation(Attr::ToApply);
+  const InstrId columns = made.reduce(made.original().operands[0], outer, init, reducer);
+  made.finish(made.reduce(columns, placesOf(inner, ir::otherDimensions(input.rank(), outer)), init, reducer));
+}
+
+}  // namespace
+
+absl::Status regroupSums(Editor& edit) {
+  return forEachSequential(edit, [&](const Instruction& instruction) {
+    if (instruction.opcode == Opcode::Dot) return regroupDot(edit, instruction);
+    if (instruction.opcode == Opcode::Reduce) reduceRowsFirst(edit, instruction);
+  });
+}
+
+}  // namespace fusescope
