@@ -1,7 +1,9 @@
 #include "engine/import/stablehlo.h"
 
+#include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 
 #include "engine/system/child_process.h"
 
@@ -33,8 +35,12 @@ sys.stdout.buffer.write(computation.as_serialized_hlo_module_proto())
 bool isMlirBytecode(absl::string_view bytes) { return absl::StartsWith(bytes, "ML\xefR"); }
 
 bool isStableHlo(absl::string_view bytes) {
-  return isMlirBytecode(bytes) || (absl::StrContains(bytes, "func.func ") && absl::StrContains(bytes, "tensor<") &&
-                                   !absl::StrContains(bytes, "HloModule"));
+  if (isMlirBytecode(bytes)) return true;
+  if (!absl::StrContains(bytes, "tensor<") || absl::StrContains(bytes, "HloModule")) return false;
+  // XLA's own test files are HLO with MLIR in their comments.
+  return absl::c_any_of(absl::StrSplit(bytes, '\n'), [](absl::string_view line) {
+    return absl::StrContains(line.substr(0, line.find("//")), "func.func ");
+  });
 }
 
 absl::StatusOr<std::string> stableHloToProto(absl::string_view bytes, const std::string& python,

@@ -4,6 +4,7 @@
 
 #include "engine/hlo/printer.h"
 #include "engine/import/source.h"
+#include "engine/import/stablehlo.h"
 #include "tests/support/modules.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
@@ -64,6 +65,7 @@ class TestText : public QObject {
   void opensPathWithSpaces();
   void convertsStableHlo_data();
   void convertsStableHlo();
+  void ignoresMlirInComments();
 };
 
 void TestText::readsAsIfClean_data() {
@@ -183,6 +185,12 @@ void TestText::convertsStableHlo() {
   const QString found =
       outcomeOf(openSource(testing::fixturePath("import/stablehlo.mlir"), {python.fileName().toStdString()}));
   QVERIFY2(found.contains(QRegularExpression(outcome)), qPrintable(found));
+}
+
+void TestText::ignoresMlirInComments() {
+  const std::string text = "ENTRY e { x = f32[2] parameter(0) }\n// CHECK: func.func @e(%x: tensor<2xf32>)\n";
+  QVERIFY(!isStableHlo(text));
+  QVERIFY(isStableHlo("func.func @e(%x: tensor<2xf32>) {  // A comment.\n"));
 }
 
 FUSESCOPE_SUITE(TestText);

@@ -1,6 +1,7 @@
 #include "views/buffers/chart_widget.h"
 
 #include <QHelpEvent>
+#include <QPaintEngine>
 #include <QPainter>
 #include <QToolTip>
 #include <algorithm>
@@ -106,14 +107,19 @@ bool ChartWidget::event(QEvent* event) {
 void ChartWidget::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(this);
   if (!chart_) return painter.fillRect(rect(), currentTheme().surface);
-  if (backdrop_.isNull() || backdrop_.devicePixelRatio() != devicePixelRatio()) {
-    backdrop_ = QPixmap(size() * devicePixelRatio());
-    backdrop_.setDevicePixelRatio(devicePixelRatio());
-    QPainter backdrop(&backdrop_);
-    backdrop.setFont(font());
-    paintBufferChart(backdrop, *chart_, frame(), currentTheme());
+  // An export needs real text and its own resolution, which the cached picture lacks.
+  if (painter.paintEngine()->type() != QPaintEngine::Raster || painter.deviceTransform().m11() > devicePixelRatio()) {
+    paintBufferChart(painter, *chart_, frame(), currentTheme());
+  } else {
+    if (backdrop_.isNull() || backdrop_.devicePixelRatio() != devicePixelRatio()) {
+      backdrop_ = QPixmap(size() * devicePixelRatio());
+      backdrop_.setDevicePixelRatio(devicePixelRatio());
+      QPainter backdrop(&backdrop_);
+      backdrop.setFont(font());
+      paintBufferChart(backdrop, *chart_, frame(), currentTheme());
+    }
+    painter.drawPixmap(0, 0, backdrop_);
   }
-  painter.drawPixmap(0, 0, backdrop_);
   paintChartCursor(painter, *chart_, frame(), currentTheme(), time_, block_);
 }
 
