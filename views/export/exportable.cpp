@@ -62,9 +62,10 @@ std::vector<Exportable> Exportable::within(const QWidget& root) {
   // Backwards, so that of two equal panes the later state comes first.
   const QList<QWidget*> widgets = root.findChildren<QWidget*>();
   for (QWidget* widget : widgets | std::views::reverse) {
-    if (!widget->isVisible() || widget->visibleRegion().isEmpty()) continue;
     const auto* canvas = qobject_cast<Canvas*>(widget);
     const auto* table = qobject_cast<QTableView*>(widget);
+    // A table is wholly covered by its own viewport.
+    if (!widget->isVisible() || (table != nullptr ? table->viewport() : widget)->visibleRegion().isEmpty()) continue;
     if (const QVariant chart = widget->property("chart"); chart.isValid()) {
       found.push_back({Kind::Chart, widget, chart.toString()});
     } else if (canvas != nullptr && canvas->picture() != nullptr) {

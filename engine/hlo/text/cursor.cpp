@@ -1,7 +1,9 @@
 #include "engine/hlo/text/cursor.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <string_view>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
@@ -18,7 +20,12 @@ constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr absl::string_view kNoBreakSpace = "\xC2\xA0";
 
 bool startsName(char c) { return absl::ascii_isalpha(c) || c == '_'; }
-bool continuesName(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-'; }
+constexpr std::array<bool, 256> kContinuesName = [] {
+  std::array<bool, 256> table{};
+  for (const char c : std::string_view("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"))
+    table[c] = true;
+  return table;
+}();
 
 // The bytes of white space or comment at the start of `text`. A comment that never ends does not count.
 std::size_t blankLength(absl::string_view text) {
@@ -56,6 +63,9 @@ Cursor::Nested::Nested(Cursor& cursor) : cursor_(cursor) {
 Cursor::Cursor(absl::string_view text) : text_(text) { skipBlanks(); }
 
 void Cursor::skipBlanks() {
+  // This is called after every token, and nearly always finds one space or none.
+  if (peek() == ' ') ++offset_;
+  if (const char next = peek(); absl::ascii_isgraph(next) && next != '/') return;
   while (const std::size_t length = blankLength(rest())) offset_ += length;
   if (peek() == '/' && absl::StartsWith(rest(), "/*")) failAt(offset_, "this comment is never closed");
 }
@@ -111,9 +121,10 @@ bool Cursor::acceptKeyword(absl::string_view keyword, absl::string_view unlessBe
 }
 
 absl::string_view Cursor::peekName() const {
-  const absl::string_view text = rest().substr(peek() == '%' ? 1 : 0);
-  if (text.empty() || !startsName(text.front())) return {};
-  return text.substr(0, std::ranges::find_if_not(text, continuesName) - text.begin());
+  const char* const start = text_.data() + offset_ + (peek() == '%' ? 1 : 0);
+  if (start == text_.end() || !startsName(*start)) return {};
+  const char* const end = std::find_if_not(start, text_.end(), [](unsigned char c) { return kContinuesName[c]; });
+  return {start, static_cast<std::size_t>(end - start)};
 }
 
 absl::string_view Cursor::name(absl::string_view what) {
@@ -163,9 +174,10 @@ std::size_t Cursor::endOfString(std::size_t start) {
 std::string Cursor::string(absl::string_view what) {
   if (peek() != '"') expected(absl::StrCat(what, " in double quotes"));
   const std::size_t length = endOfString(offset_) - offset_;
-  std::string content;
+  const absl::string_view written = text_.substr(offset_ + 1, length - 2);
+  std::string content(written);
   std::string problem;
-  if (!absl::CUnescape(text_.substr(offset_ + 1, length - 2), &content, &problem)) {
+  if (absl::StrContains(written, '\\') && !absl::CUnescape(written, &content, &problem)) {
     failAt(offset_, "this string has a bad escape: ", absl::Utf8SafeCEscape(problem));
   }
   skip(length);
