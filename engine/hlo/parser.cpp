@@ -1,6 +1,7 @@
 #include "engine/hlo/parser.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/hlo/limits.h"
 #include "engine/hlo/name_pool.h"
@@ -192,7 +193,7 @@ class ModuleReader {
 
   void readAttributes(const Scope& scope, Instruction& instruction) {
     absl::flat_hash_set<absl::string_view> keys;
-    std::vector<CompId> branches(2, CompId::None);
+    std::array branches{CompId::None, CompId::None};
     std::size_t start = 0;
     while (in_.accept(',')) {
       start = in_.offset();
@@ -211,7 +212,8 @@ class ModuleReader {
     }
     const auto missing = std::ranges::count(branches, CompId::None);
     if (missing == 1) in_.failAt(start, "true_computation and false_computation must both be given");
-    if (missing == 0) instruction.attributes.set(Attr::BranchComputations, std::move(branches));
+    if (missing == 0)
+      instruction.attributes.set(Attr::BranchComputations, std::vector(branches.begin(), branches.end()));
   }
 
   void readControlPredecessor(const Scope& scope, Instruction& instruction) {
@@ -244,7 +246,7 @@ class ModuleReader {
     }
   }
 
-  InstrId append(const Scope& scope, Instruction instruction, bool hasShape, std::size_t start) {
+  InstrId append(const Scope& scope, Instruction&& instruction, bool hasShape, std::size_t start) {
     if (module_.instructionIdLimit() >= limits::kInstructions) {
       in_.failAt(start, "the module has more instructions than the limit of ", limits::kInstructions);
     }

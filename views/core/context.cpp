@@ -1,6 +1,7 @@
 #include "views/core/context.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "engine/trace/fusion_log.h"
@@ -9,6 +10,16 @@
 
 namespace fusescope {
 namespace {
+
+// Freeing what a large module needs takes long enough to be felt, and any view may be the last to let go of it.
+template <class Large>
+std::shared_ptr<Large> freedInBackground(std::shared_ptr<Large> owner) {
+  Large* const address = owner.get();
+  return {address, [owner = std::move(owner), ui = std::this_thread::get_id()](Large*) mutable {
+            if (std::this_thread::get_id() == ui) QThreadPool::globalInstance()->start([last = std::move(owner)] {});
+            owner = nullptr;
+          }};
+}
 
 // Jobs mostly wait for a child process or run briefly, and a short one must never queue behind a long one.
 constexpr int kThreads = 32;
@@ -106,12 +117,12 @@ void Context::setTrace(Trace trace, Options options, int step, Arrival arrival, 
     changes |= kStepChanged | kDecisionChanged;
     state_.decision = -1;
   }
-  // Freeing a large trace takes long enough to be felt.
-  threads_.start(
-      [old = std::exchange(state_.trace, std::move(trace)), answers = std::exchange(state_.answers, nullptr)] {});
+  for (std::shared_ptr<const Step>& each : trace.steps) each = freedInBackground(std::move(each));
+  state_.trace = std::move(trace);
+  state_.answers = nullptr;
   state_.options = std::move(options);
   state_.step = step;
-  if (finished) state_.answers = std::make_shared<Answers>(state_.trace, state_.options);
+  if (finished) state_.answers = freedInBackground(std::make_shared<Answers>(state_.trace, state_.options));
   Q_EMIT changed(changes);
 }
 
