@@ -32,7 +32,11 @@ class CounterReader {
   Place origin(Place place) {
     while (--stepsLeft_ > 0) {
       const Instruction& at = *place.instruction;
-      if (at.opcode == Opcode::Copy) {
+      const bool reshapes = (at.opcode == Opcode::Reshape || at.opcode == Opcode::Bitcast) &&
+                            at.shape.isEffectiveScalar() && at.shape.type == module_.operand(at, 0).shape.type;
+      if (const std::optional<std::size_t> slot = slotCutOut(at)) {
+        place = operand(operand(place, 0), *slot);
+      } else if (at.opcode == Opcode::Copy || reshapes) {
         place = operand(place, 0, place.element);
       } else if (at.opcode == Opcode::Tuple && place.element) {
         place = operand(place, *place.element);
@@ -66,6 +70,20 @@ class CounterReader {
   }
 
  private:
+  // Horizontal fusion lays counters end to end and slices them apart again.
+  std::optional<std::size_t> slotCutOut(const Instruction& slice) const {
+    if (slice.opcode != Opcode::Slice || slice.shape.dims != Dims{1}) return std::nullopt;
+    const Instruction& row = module_.operand(slice, 0);
+    if (row.opcode != Opcode::Concatenate) return std::nullopt;
+    std::int64_t before = slice.attributes.slice().front().start;
+    for (std::size_t slot = 0; slot < row.operands.size(); ++slot) {
+      const std::int64_t length = module_.operand(row, slot).shape.dims.front();
+      if (before == 0 && length == 1) return slot;
+      before -= length;
+    }
+    return std::nullopt;
+  }
+
   // So that no counter wraps.
   static std::optional<Sum> small(const Sum& sum) {
     constexpr std::int64_t kLimit = std::int64_t{1} << 30;

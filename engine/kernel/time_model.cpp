@@ -178,11 +178,19 @@ bool broadcastsALargeReduction(const Module& module, const KernelBody& body) {
   return false;
 }
 
+// As steps of a stencil do, where the generator computes each element once and XLA's model once for each path to it.
+bool rereadsHeavily(const KernelProfile& profile, const KernelBody& body) {
+  constexpr double kMostCopiesOfEach = 4;
+  return profile.codeSize() > kMostCopiesOfEach * static_cast<double>(body.members.size() + body.operands.size());
+}
+
 // From the stages that the kernel falls into, if it has generated code: an instruction or a KernelBody.
 template <class Kernel, class... Given>
-std::optional<KernelTime> timeOfStages(const Module& module, const Device& device, const KernelBody& body,
+std::optional<KernelTime> timeOfStages(const Module& module, const TimeModel& model, const KernelBody& body,
                                        const Kernel& kernel, const Given&... given) {
-  if (device.isGpu() && !broadcastsALargeReduction(module, body)) return std::nullopt;
+  const Device& device = model.device();
+  if (device.isGpu() && !broadcastsALargeReduction(module, body) && !rereadsHeavily(model.profile(body, true), body))
+    return std::nullopt;
   const std::int64_t cores = device.isGpu() ? kDefaultCpuCount : device.cpu().cores;
   try {
     return scheduleTime(ir::scheduleForCpu(ir::FusedGraph(module, kernel), given..., cores), device);
@@ -207,7 +215,7 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
   estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
-  estimate.time = timeOfStages(module, model.device(), body, kernel, kernel).value_or(model.time(work));
+  estimate.time = timeOfStages(module, model, body, kernel, kernel).value_or(model.time(work));
   return estimate;
 }
 
@@ -229,7 +237,7 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
 }
 
 KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
-  if (const std::optional<KernelTime> time = timeOfStages(module, model.device(), body, body)) return *time;
+  if (const std::optional<KernelTime> time = timeOfStages(module, model, body, body)) return *time;
   KernelWork work = model.profile(body, true).work();
   runInPlace(module, body, work);
   return model.time(work);

@@ -137,6 +137,8 @@ void TestTimeModel::countsTheTripsOfLoops_data() {
   QTest::addColumn<double>("runs");
   QTest::newRow("by one") << "constant(2)" << "add(i, one)" << 10.0;
   QTest::newRow("by two, in a fusion") << "constant(1)" << "fusion(one, i), kind=kLoop, calls=twice" << 6.0;
+  QTest::newRow("laid end to end with another") << "constant(2)"
+                                                << "reshape(cut)" << 10.0;
   QTest::newRow("never") << "constant(30)" << "add(i, one)" << 0.0;
   QTest::newRow("from an argument") << "parameter(1)" << "add(i, one)" << 1.0;
   QTest::newRow("by doubling") << "constant(1)" << "add(i, i)" << 1.0;
@@ -151,7 +153,9 @@ void TestTimeModel::countsTheTripsOfLoops() {
     test { s = (s32[], f32[99]) parameter(0) i = get-tuple-element(s), index=0 end = s32[] constant(12)
            r = compare(i, end), direction=LT }
     body { s = (s32[], f32[99]) parameter(0) i = get-tuple-element(s), index=0 v = get-tuple-element(s), index=1
-           one = s32[] constant(1) j = s32[] %2 work = tanh(v) r = tuple(j, work) }
+           one = s32[] constant(1) a = s32[1] reshape(one) b = s32[1] reshape(s32[] add(i, one))
+           row = concatenate(a, b), dimensions={0} cut = slice(row), slice={[1:2]}
+           j = s32[] %2 work = tanh(v) r = tuple(j, work) }
     ENTRY e { x = f32[99] parameter(0) first = s32[] %1 c = copy(first) s = tuple(c, x)
               r = (s32[], f32[99]) while(s), condition=test, body=body })";
   const Module module = testing::parseOrDie(text.arg(start, next).toStdString());
