@@ -317,7 +317,7 @@ Command compareCommand() {
           "  fusescope-cli compare model.hlo --target h100 --heuristics classic,priority --differences 1,2\n"
           "  fusescope-cli compare model.hlo --target h100 --sweep shared_memory_limit=16384..147456\n"
           "  fusescope-cli compare model.hlo --row '--heuristic classic' --row '--set may_duplicate=false'\n"
-          "  fusescope-cli compare model.hlo --force exp.1:reduce.7",
+          "  fusescope-cli compare model.hlo --force exp.1:reduce_sum.7",
       .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--heuristics", &arguments->heuristics, "A row for each of A,B,...; the default is all of them"},
                     {"--targets", &arguments->targets, "A row for each of A,B,..."},

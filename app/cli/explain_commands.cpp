@@ -113,8 +113,12 @@ absl::Status answerWhy(const Question& question, const Trace& trace) {
 }
 
 absl::Status answerHistory(const Question& question, const Trace& trace) {
-  ASSIGN_OR_RETURN(const InstrId id, findNamed(trace.input(), question.first));
-  const History history = Explainer(trace, question.options).history(id);
+  // A copy or a fusion that a pass made has a name only at the end.
+  const bool madeLater =
+      !findNamed(trace.input(), question.first).ok() && findNamed(trace.last().module, question.first).ok();
+  const int step = madeLater ? trace.size() - 1 : 0;
+  ASSIGN_OR_RETURN(const InstrId id, findNamed(trace[step].module, question.first));
+  const History history = Explainer(trace, question.options).history(id, step);
   const std::vector<std::string> kernels = namesOf(trace.last().module, history.kernels);
   Json events = Json::array();
   Rows rows = {{"PASS", "WHAT HAPPENED"}};
@@ -177,13 +181,14 @@ Command asking(Command command, const std::shared_ptr<Question>& question,
 
 Command whyCommand() {
   const auto question = std::make_shared<Question>();
-  return asking({.name = "why",
-                 .summary = "Say why two instructions are, or are not, in one kernel",
-                 .examples = "  fusescope-cli why model.hlo exp.1 reduce.7\n  fusescope-cli why model.hlo body/add.3 "
-                             "body/mul.4 --target h100 --json",
-                 .arguments = {{"PRODUCER", &question->first, "A name in the input, or COMPUTATION/NAME"},
-                               {"CONSUMER", &question->second, "Another; the order does not matter"}}},
-                question, answerWhy);
+  return asking(
+      {.name = "why",
+       .summary = "Say why two instructions are, or are not, in one kernel",
+       .examples = "  fusescope-cli why model.hlo exp.1 reduce_sum.7\n  fusescope-cli why model.hlo body/add.3 "
+                   "body/mul.4 --target h100 --json",
+       .arguments = {{"PRODUCER", &question->first, "A name in the input, or COMPUTATION/NAME"},
+                     {"CONSUMER", &question->second, "Another; the order does not matter"}}},
+      question, answerWhy);
 }
 
 Command historyCommand() {
@@ -191,7 +196,7 @@ Command historyCommand() {
   return asking({.name = "history",
                  .summary = "Follow an instruction through the passes to its kernels",
                  .examples = "  fusescope-cli history model.hlo exp.1",
-                 .arguments = {{"NAME", &question->first, "A name in the input, or COMPUTATION/NAME"}}},
+                 .arguments = {{"NAME", &question->first, "A name in the input or the result, or COMPUTATION/NAME"}}},
                 question, answerHistory);
 }
 

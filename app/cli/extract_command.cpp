@@ -45,9 +45,9 @@ Command extractCommand() {
       .name = "extract",
       .summary = "Cut kernels or instructions out as a module that stands alone",
       .examples =
-          "  fusescope-cli extract model.hlo reduce_fusion.1 -o kernel.hlo\n"
+          "  fusescope-cli extract model.hlo divide_fusion.1 -o kernel.hlo\n"
           "  fusescope-cli extract model.hlo exp.1 --kernels --target h100\n"
-          "  fusescope-cli extract model.hlo sub.3 exp.1 reduce.7 --step input",
+          "  fusescope-cli extract model.hlo sub.7 exp.1 reduce_sum.7 --step input",
       .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"NAMES", &arguments->names, "Instructions of one computation, each as NAME or COMPUTATION/NAME"},
                     {"--step", &arguments->step, absl::StrCat("The snapshot to cut from (default last): ", kStepHelp)},

@@ -80,7 +80,7 @@ Command verifyCommand() {
       .summary = "Check a configuration against the interpreter, and find the pass and decision at fault",
       .examples =
           "  fusescope-cli verify model.hlo --heuristic priority\n"
-          "  fusescope-cli verify model.hlo --target h100 --force exp.1:reduce.7 --inputs in",
+          "  fusescope-cli verify model.hlo --target h100 --force exp.1:reduce_sum.7 --inputs in",
       .arguments = {{"FILE", &arguments->file, kFileHelp},
                     {"--backend", &arguments->backend, "What runs the result; the default is cpu, or gpu-sim for a GPU",
                      backendNames()},

@@ -13,12 +13,13 @@
 #include "engine/import/dump/dump_files.h"
 #include "engine/import/pasted_text.h"
 #include "engine/import/proto/module_text.h"
+#include "engine/import/session_input.h"
 #include "engine/import/stablehlo.h"
 
 namespace fusescope {
 namespace {
 
-using Opened = absl::StatusOr<std::shared_ptr<const Source>>;
+using Opened = absl::StatusOr<std::shared_ptr<Source>>;
 
 std::string listSome(const std::vector<std::string>& names) {
   constexpr std::size_t kMost = 40;
@@ -207,7 +208,7 @@ absl::StatusOr<int> Source::findModule(absl::string_view key) const {
   return badInput("'", key, "' could be any of ", listSome(alike));
 }
 
-Opened openSource(const std::string& path, const SourceOptions& options) {
+absl::StatusOr<std::shared_ptr<const Source>> openSource(const std::string& path, const SourceOptions& options) {
   if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
     ASSIGN_OR_RETURN(std::vector<StoredFile> files, listFolder(path, options.stop));
     return FilesSource::open(path.substr(0, path.find_last_not_of('/') + 1), std::move(files), options);
@@ -216,10 +217,18 @@ Opened openSource(const std::string& path, const SourceOptions& options) {
   return openBytes(std::move(input), options);
 }
 
-Opened openBytes(Input input, const SourceOptions& options) {
+absl::StatusOr<std::shared_ptr<const Source>> openBytes(Input input, const SourceOptions& options) {
+  ASSIGN_OR_RETURN(std::optional<std::string> saved, inputOfSession(input.text));
+  const bool isSession = saved.has_value();
+  if (isSession) input.text = *std::move(saved);
   ASSIGN_OR_RETURN(auto files, unpack(input.text, options.stop));
-  if (files) return FilesSource::open(std::move(input.name), *std::move(files), options);
-  return openPlain(std::move(input), options);
+  ASSIGN_OR_RETURN(std::shared_ptr<Source> source,
+                   files ? FilesSource::open(std::move(input.name), *std::move(files), options)
+                         : openPlain(std::move(input), options));
+  if (isSession)
+    source->notes.emplace_back(
+        "only the session's input is used; the window opens a *.fusescope file with its options and overrides");
+  return source;
 }
 
 }  // namespace fusescope

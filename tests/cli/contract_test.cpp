@@ -41,6 +41,8 @@ class TestContract : public QObject {
   void exitsWithTheCause_data();
   void exitsWithTheCause();
   void pointsAtTheFault();
+  void tracesACopyToItsPass();
+  void readsTheInputOfASession();
   void printsWhatItReadsBack();
 };
 
@@ -118,6 +120,18 @@ void TestContract::printsWhatItReadsBack() {
     QVERIFY2(fused.exitCode == 0, fused.errors.c_str());
     QVERIFY2(runWords("opt - --passes none", fused.output).output == fused.output, qPrintable(example.fileName()));
   }
+}
+
+void TestContract::tracesACopyToItsPass() {
+  const ChildResult result = cli({"history", sourcePath("resources/examples/loop_copies.hlo"), "copy.1", "--json"});
+  QCOMPARE(QJsonDocument::fromJson(result.output.c_str())["events"][0]["pass"], "copy-insertion");
+}
+
+void TestContract::readsTheInputOfASession() {
+  const ChildResult result = cli({"check", fixturePath("session/format1.fusescope")});
+  QVERIFY2(result.exitCode == 0, result.errors.c_str());
+  const ChildResult newer = cli({"check", "-"}, R"({"application": "fusescope", "format": 2})");
+  QVERIFY2(newer.errors.find("later Fusescope") != std::string::npos, newer.errors.c_str());
 }
 
 FUSESCOPE_SUITE(TestContract);
