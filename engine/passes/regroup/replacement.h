@@ -7,7 +7,7 @@ namespace fusescope {
 // Builds the arrays that take one instruction's place. They have its element type, and are linked to it.
 class Replacement {
  public:
-  Replacement(Editor& edit, const Instruction& original) : edit_(edit), original_(original) {}
+  Replacement(Editor& edit, Instruction original) : edit_(edit), original_(std::move(original)) {}
 
   const Instruction& original() const { return original_; }
   Dims dimsOf(InstrId id) const { return edit_[id].shape.dims; }
