@@ -184,13 +184,14 @@ bool rereadsHeavily(const KernelProfile& profile, const KernelBody& body) {
   return profile.codeSize() > kMostCopiesOfEach * static_cast<double>(body.members.size() + body.operands.size());
 }
 
+bool isOverratedByXla(const Module& module, const KernelProfile& profile, const KernelBody& body) {
+  return broadcastsALargeReduction(module, body) || rereadsHeavily(profile, body);
+}
+
 // From the stages that the kernel falls into, if it has generated code: an instruction or a KernelBody.
 template <class Kernel, class... Given>
-std::optional<KernelTime> timeOfStages(const Module& module, const TimeModel& model, const KernelBody& body,
-                                       const Kernel& kernel, const Given&... given) {
-  const Device& device = model.device();
-  if (device.isGpu() && !broadcastsALargeReduction(module, body) && !rereadsHeavily(model.profile(body, true), body))
-    return std::nullopt;
+std::optional<KernelTime> timeOfStages(const Module& module, const Device& device, const Kernel& kernel,
+                                       const Given&... given) {
   const std::int64_t cores = device.isGpu() ? kDefaultCpuCount : device.cpu().cores;
   try {
     return scheduleTime(ir::scheduleForCpu(ir::FusedGraph(module, kernel), given..., cores), device);
@@ -204,7 +205,8 @@ std::optional<KernelTime> timeOfStages(const Module& module, const TimeModel& mo
 KernelEstimate estimateKernel(const Module& module, const TimeModel& model, InstrId id) {
   const Instruction& kernel = module[id];
   const KernelBody body = bodyOf(module, id);
-  KernelWork work = model.profile(body, true).work();
+  const KernelProfile profile = model.profile(body, true);
+  KernelWork work = profile.work();
   runInPlace(module, body, work);
   const Cost cost = costOf(module, kernel);
   KernelEstimate estimate{.kernel = id, .flops = cost.flops + cost.transcendentals, .complete = cost.known};
@@ -215,7 +217,9 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
   estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
-  estimate.time = timeOfStages(module, model, body, kernel, kernel).value_or(model.time(work));
+  const bool byStages = !model.device().isGpu() || isOverratedByXla(module, profile, body);
+  estimate.time =
+      (byStages ? timeOfStages(module, model.device(), kernel, kernel) : std::nullopt).value_or(model.time(work));
   return estimate;
 }
 
@@ -237,8 +241,12 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
 }
 
 KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
-  if (const std::optional<KernelTime> time = timeOfStages(module, model, body, body)) return *time;
-  KernelWork work = model.profile(body, true).work();
+  std::optional<KernelProfile> profile;
+  if (model.device().isGpu()) profile.emplace(model.profile(body, true));
+  if (!profile || isOverratedByXla(module, *profile, body)) {
+    if (const std::optional<KernelTime> time = timeOfStages(module, model.device(), body)) return *time;
+  }
+  KernelWork work = profile ? profile->work() : model.profile(body, true).work();
   runInPlace(module, body, work);
   return model.time(work);
 }
