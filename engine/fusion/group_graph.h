@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "engine/hlo/properties.h"
 #include "engine/kernel/kernel_body.h"
 #include "engine/trace/fusion_log.h"
@@ -43,6 +45,9 @@ struct EdgeOverride {
   std::array<std::vector<InstrId>, 2> sides;
   bool force = false;  // Otherwise forbid.
 };
+
+// For instructions with several users, some or all of these in order.
+using UserOrder = absl::flat_hash_map<InstrId, std::vector<InstrId>>;
 
 // A fusion plan for one computation of a module, which must outlive it and stay as it is.
 //

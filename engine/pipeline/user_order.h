@@ -1,17 +1,12 @@
 #pragma once
 
 #include <stop_token>
-#include <vector>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "engine/fusion/group_graph.h"
 #include "engine/kernel/device.h"
 #include "engine/trace/trace.h"
 
 namespace fusescope {
-
-// For instructions with several users, some or all of these in order.
-using UserOrder = absl::flat_hash_map<InstrId, std::vector<InstrId>>;
 
 // XLA's multi-output pass pairs siblings in the order of their input's list of users, which priority fusion leaves
 // shuffled and no HLO text records. This recovers that order for the trace's last module: from the log of the

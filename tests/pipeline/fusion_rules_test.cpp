@@ -262,7 +262,7 @@ void TestFusionRules::cutsLongChainsOfCopies() {
 // Each pair of files is XLA:GPU's own dump around the pass, for a program in which the order of users decides.
 void TestFusionRules::pairsSiblingsAsXlaDid_data() {
   QTest::addColumn<QString>("name");
-  for (const char* name : {"sibling_reductions", "swiglu"}) QTest::newRow(name) << name;
+  for (const char* name : {"sibling_reductions", "swiglu", "handed_over", "copy_numbers"}) QTest::newRow(name) << name;
 }
 
 void TestFusionRules::pairsSiblingsAsXlaDid() {

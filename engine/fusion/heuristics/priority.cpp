@@ -37,7 +37,7 @@ class PriorityQueue {
     }
   }
 
-  void run() {
+  void run(const UserOrder& turns) {
     for (const GroupId id : graph_.groups()) {
       if (planner_.cancelled()) return;
       if (isCandidate(id)) rate(id);
@@ -45,6 +45,8 @@ class PriorityQueue {
     while (!queue_.empty() && !planner_.cancelled()) {
       const GroupId producer = queue_.rbegin()->second;
       place(producer, std::nullopt);
+      if (const auto found = turns.find(graph_[producer].name); found != turns.end())
+        planner_.graphForTrials().orderReaders(found->first, found->second);
       fuse(producer);
     }
     for (const GroupId id : graph_.groups()) {
@@ -223,8 +225,8 @@ class PriorityQueue {
 
 }  // namespace
 
-void priorityFusion(Planner& planner, const TimeModel& model, const PriorityLimits& limits) {
-  PriorityQueue(planner, model, limits).run();
+void priorityFusion(Planner& planner, const TimeModel& model, const PriorityLimits& limits, const UserOrder& turns) {
+  PriorityQueue(planner, model, limits).run(turns);
 }
 
 Verdict ratePriority(const GroupGraph& graph, GroupId producer, GroupId consumer, const TimeModel& model,
