@@ -117,6 +117,13 @@ std::vector<MergeOrder::Change> MergeOrder::merge(std::int32_t kept, std::int32_
                                                   Edges successors) {
   const std::int32_t early = ranks_[kept] < ranks_[gone] ? kept : gone;
   const std::int32_t late = early == kept ? gone : kept;
+  bool lateCanMoveUp = true;
+  predecessors(late, [&](std::int32_t node) { lateCanMoveUp = lateCanMoveUp && ranks_[node] <= ranks_[early]; });
+  if (lateCanMoveUp) {
+    std::vector<Change> changes{{kept, ranks_[kept]}, {gone, ranks_[gone]}};
+    if (kept == late) std::swap(ranks_[kept], ranks_[gone]);
+    return changes;
+  }
   // Pearce and Kelly's method: what must come first, the pair, and what must follow share out their own ranks.
   const std::vector<std::int32_t> after = between(early, ranks_[early], ranks_[late], successors);
   std::vector<std::int32_t> order;

@@ -25,6 +25,7 @@ Attributes::~Attributes() = default;
 bool Attributes::operator==(const Attributes& other) const { return entries_ == other.entries_; }
 
 const AttrValue* Attributes::find(Attr key) const {
+  if ((summary_ & bitOf(key)) == 0) return nullptr;
   const auto found = std::ranges::find(entries_, key, &Entry::first);
   return found == entries_.end() ? nullptr : &found->second;
 }
@@ -66,6 +67,7 @@ CompId Attributes::computation(Attr key) const {
 }
 
 Attributes& Attributes::set(Attr key, AttrValue value) {
+  summary_ |= bitOf(key) | (std::holds_alternative<std::vector<CompId>>(value) ? kCalls : 0);
   const auto at = std::ranges::lower_bound(entries_, key, {}, &Entry::first);
   if (at != entries_.end() && at->first == key) {
     at->second = std::move(value);

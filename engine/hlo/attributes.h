@@ -88,6 +88,8 @@ class Attributes {
   Attributes& setComputation(Attr key, CompId id) { return set(key, std::vector<CompId>{id}); }
   void erase(Attr key);
 
+  // False if it names no computation.
+  bool mayCall() const { return (summary_ & kCalls) != 0; }
   // In the order of their keys.
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -100,8 +102,13 @@ class Attributes {
   bool operator==(const Attributes& other) const;
 
  private:
+  static constexpr std::uint64_t kCalls = std::uint64_t{1} << 63U;
+  static constexpr std::uint64_t bitOf(Attr key) { return std::uint64_t{1} << (static_cast<unsigned>(key) % 63); }
+
   const AttrValue* find(Attr key) const;
 
+  // The bits of all that was ever set. Most questions are about an absent key, and this answers without a cache miss.
+  std::uint64_t summary_ = 0;
   std::vector<Entry> entries_;
 };
 

@@ -85,6 +85,7 @@ struct Editor::Books {
   }
 
   static void takeNames(const Module& module, CompId computation, NamePool& pool) {
+    pool.reserve(module[computation].instructions.size());
     for (const InstrId id : module[computation].instructions) {
       if (module.contains(id)) pool.take(module[id].name);
     }
@@ -99,8 +100,11 @@ struct Editor::Books {
   std::string freshName(const Module& module, absl::string_view base) {
     if (!moduleNames) {
       moduleNames.emplace();
-      for (const Module* each : {&std::as_const(before), &module}) {
-        for (const CompId computation : each->computationIds()) takeNames(*each, computation, *moduleNames);
+      moduleNames->reserve(before.instructionCount());
+      for (std::size_t i = 0; i < module.instructionIdLimit(); ++i) {
+        const auto id = static_cast<InstrId>(i);
+        if (before.contains(id)) moduleNames->take(before[id].name);
+        if (module.contains(id) && !module.sharesInstruction(before, id)) moduleNames->take(module[id].name);
       }
     }
     return moduleNames->takeNumbered(base);
@@ -134,7 +138,7 @@ Editor::Editor(const Module& module, std::stop_token stop)
   books_->users.resize(module.instructionIdLimit());
   books_->unsettled.resize(module.computationIdLimit());
   for (const CompId computation : module.computationIds()) {
-    for (const InstrId id : module[computation].instructions) books_->enterEdges(module[id]);
+    for (const InstrId id : module[computation].instructions) books_->enterEdges(module.inTurn(id));
   }
 }
 
@@ -222,7 +226,9 @@ void Editor::replaceUses(InstrId old, InstrId replacement) {
       continue;
     }
     Operands& operands = books_->change(module_, user).operands;
-    if (!holds(operands, replacement)) books_->users[indexOf(replacement)].push_back(user);
+    IdList& users = books_->users[indexOf(replacement)];
+    // Either list can be thousands long, and either tells.
+    if (users.size() < operands.size() ? !holds(users, user) : !holds(operands, replacement)) users.push_back(user);
     std::ranges::replace(operands, old, replacement);
   }
   if (isRoot(old)) setRoot(module_[old].parent, replacement);

@@ -15,8 +15,10 @@ enum class Calls : std::uint8_t { All, ControlFlow };
 std::vector<CompId> calleesOf(const Module& module, CompId computation, Calls calls) {
   std::vector<CompId> all;
   for (const InstrId id : module[computation].instructions) {
-    if (!module.contains(id) || (calls == Calls::ControlFlow && !hasTrait(module[id].opcode, kControlFlow))) continue;
-    for (const CompId callee : module[id].callees()) all.push_back(callee);
+    if (!module.contains(id)) continue;
+    const Instruction& instruction = module.inTurn(id);
+    if (calls == Calls::ControlFlow && !hasTrait(instruction.opcode, kControlFlow)) continue;
+    for (const CompId callee : instruction.callees()) all.push_back(callee);
   }
   return all;
 }
@@ -49,7 +51,7 @@ Users::Users(const Module& module) : starts_(module.instructionIdLimit() + 1) {
   const auto forEachUse = [&](const auto& visit) {
     for (const CompId computation : module.computationIds()) {
       for (const InstrId user : module[computation].instructions) {
-        for (const InstrId operand : distinctOperands(module[user])) visit(indexOf(operand), user);
+        for (const InstrId operand : distinctOperands(module.inTurn(user))) visit(indexOf(operand), user);
       }
     }
   };
@@ -60,7 +62,15 @@ Users::Users(const Module& module) : starts_(module.instructionIdLimit() + 1) {
   forEachUse([&](std::size_t operand, InstrId user) { users_[next[operand]++] = user; });
 }
 
+std::vector<InstrId> usersOf(const Module& module, InstrId id) {
+  std::vector<InstrId> users;
+  std::ranges::copy_if(module[module[id].parent].instructions, std::back_inserter(users),
+                       [&](InstrId user) { return std::ranges::count(module.inTurn(user).operands, id) > 0; });
+  return users;
+}
+
 Operands distinctOperands(const Instruction& instruction) {
+  if (instruction.operands.size() < 2) return instruction.operands;
   constexpr std::size_t kFewOperands = 16;
   const bool few = instruction.operands.size() <= kFewOperands;
   Operands distinct;

@@ -19,6 +19,9 @@ class Users {
   std::vector<InstrId> users_;
 };
 
+// The same for one instruction, by a walk over its computation.
+std::vector<InstrId> usersOf(const Module& module, InstrId id);
+
 // Without repeats, in order of first appearance.
 Operands distinctOperands(const Instruction& instruction);
 

@@ -10,6 +10,7 @@ absl::string_view Instruction::opcodeName() const {
 
 Callees Instruction::callees() const {
   Callees all;
+  if (!attributes.mayCall()) return all;
   for (const auto& [key, value] : attributes.entries()) {
     if (const auto* list = std::get_if<std::vector<CompId>>(&value)) all.insert(all.end(), list->begin(), list->end());
   }
@@ -27,7 +28,7 @@ void Instruction::mapCallees(absl::FunctionRef<CompId(CompId)> mapping) {
 }
 
 Instruction makeInstruction(Opcode opcode, Shape shape, absl::Span<const InstrId> operands) {
-  return {.opcode = opcode, .shape = std::move(shape), .operands = Operands(operands.begin(), operands.end())};
+  return {.opcode = opcode, .operands = Operands(operands.begin(), operands.end()), .shape = std::move(shape)};
 }
 
 Instruction makeParameter(std::int64_t number, Shape shape) {

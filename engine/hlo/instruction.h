@@ -24,17 +24,18 @@ using Operands = absl::InlinedVector<InstrId, 4>;
 using Callees = absl::InlinedVector<CompId, 2>;
 
 struct Instruction {
+  // What every walk over a module reads comes first, in as few cache lines as can be.
   Opcode opcode = Opcode::Unknown;
-  Shape shape;
-  Operands operands;
-  Attributes attributes;
-  std::string name;  // Unique within its computation.
-
   InstrId id = InstrId::None;
   CompId parent = CompId::None;
-  std::int64_t parameterNumber = 0;
-  std::shared_ptr<const Literal> literal;  // Null for a constant written as {...}, whose values are unknown.
+  Operands operands;
+  Attributes attributes;
   std::vector<InstrId> controlPredecessors;
+
+  Shape shape;
+  std::string name;  // Unique within its computation.
+  std::int64_t parameterNumber = 0;
+  std::shared_ptr<const Literal> literal;    // Null for a constant written as {...}, whose values are unknown.
   std::shared_ptr<const Metadata> metadata;  // May be null.
   std::string unknownOpcode;
   std::vector<RawAttribute> unknownAttributes;

@@ -50,6 +50,18 @@ class Module {
   CompId entry = CompId::None;
 
   const Instruction& operator[](InstrId id) const { return *slot(id); }
+  // The same, for a walk along a list. A large module fits no cache, and a list's ids mostly ascend, so this starts to
+  // load an instruction that is soon to be wanted.
+  const Instruction& inTurn(InstrId id) const {
+    if (const std::size_t later = indexOf(id) + kLookAhead; later < instructionIdLimit_) {
+      const Instruction* coming = slot(static_cast<InstrId>(later)).get();
+      if (coming != nullptr) {
+        __builtin_prefetch(coming);
+        __builtin_prefetch(&coming->controlPredecessors);
+      }
+    }
+    return (*this)[id];
+  }
   const Computation& operator[](CompId id) const { return *computations_[indexOf(id)]; }
   const Computation& entryComputation() const { return (*this)[entry]; }
   const Instruction& rootOf(CompId id) const { return (*this)[(*this)[id].root]; }
@@ -79,7 +91,7 @@ class Module {
   void erase(CompId id);
 
  private:
-  static constexpr std::size_t kChunkSize = 64;
+  static constexpr std::size_t kChunkSize = 64, kLookAhead = 12;
   using Chunk = std::array<std::shared_ptr<Instruction>, kChunkSize>;
 
   const std::shared_ptr<Instruction>& slot(InstrId id) const {

@@ -12,6 +12,7 @@ namespace fusescope {
 // Hands out names that differ from all those that it has been told of.
 class NamePool {
  public:
+  void reserve(std::size_t names) { taken_.reserve(names); }
   // False if it was taken already.
   bool take(absl::string_view name) { return taken_.emplace(name).second; }
   void release(absl::string_view name) { taken_.erase(name); }

@@ -157,16 +157,15 @@ class ModuleReader {
     std::optional<Shape> shape;
     if (text::atShape(in_)) shape = text::readShape(in_);
     const std::size_t nameStart = in_.offset();
-    in_.name("an operand");
-    const bool writtenInPlace = in_.peek() == '(';
-    in_.rewind(nameStart);
-    if (writtenInPlace) {
+    const absl::string_view name = in_.name("an operand");
+    if (in_.peek() == '(') {
+      in_.rewind(nameStart);
       const Cursor::Nested nested(in_);
       Instruction instruction{.shape = shape.value_or(Shape()), .position = in_.positionAt(start)};
       readOperation(scope, instruction, shape.has_value());
       return append(scope, std::move(instruction), shape.has_value(), start);
     }
-    const InstrId id = readInstructionName(scope);
+    const InstrId id = findInstruction(scope, name, nameStart);
     if (shape && !compatible(*shape, module_[id].shape)) {
       in_.failAt(start, "'", module_[id].name, "' is written here as ", toString(*shape), ", but is defined as ",
                  toString(module_[id].shape));
@@ -174,9 +173,7 @@ class ModuleReader {
     return id;
   }
 
-  InstrId readInstructionName(const Scope& scope) {
-    const std::size_t start = in_.offset();
-    const absl::string_view name = in_.name("the name of an instruction");
+  InstrId findInstruction(const Scope& scope, absl::string_view name, std::size_t start) {
     const auto found = scope.instructions.find(name);
     if (found == scope.instructions.end()) in_.failAt(start, "'", name, "' is not defined earlier in this computation");
     return found->second;
@@ -217,7 +214,8 @@ class ModuleReader {
   }
 
   void readControlPredecessor(const Scope& scope, Instruction& instruction) {
-    const InstrId id = readInstructionName(scope);
+    const std::size_t start = in_.offset();
+    const InstrId id = findInstruction(scope, in_.name("the name of an instruction"), start);
     std::vector<InstrId>& predecessors = instruction.controlPredecessors;
     if (std::ranges::find(predecessors, id) == predecessors.end()) predecessors.push_back(id);
   }

@@ -18,8 +18,9 @@ SideEffects::SideEffects(const Module& module) : computations_(module.computatio
     return attribute.key == "num_partitions" && attribute.value != "1";
   });
   for (const CompId computation : calleesFirst(module)) {
-    computations_[indexOf(computation)] = std::ranges::any_of(
-        module[computation].instructions, [&](InstrId id) { return module.contains(id) && (*this)(module[id]); });
+    computations_[indexOf(computation)] = std::ranges::any_of(module[computation].instructions, [&](InstrId id) {
+      return module.contains(id) && (*this)(module.inTurn(id));
+    });
   }
 }
 

@@ -84,19 +84,38 @@ struct Call {
   CompId callee;
 };
 
-absl::Status verifyStructure(const Module& module, const Computation& computation, std::vector<bool>& defined,
-                             std::vector<Call>& calls) {
+// What is left to check of a computation once its structure is sound.
+struct Remainder {
+  std::vector<Call> calls;
+  std::vector<InstrId> shapes;
+};
+
+// Its shape rule would read just what it read in `sound`.
+bool isUntouched(const Module& module, const Module& sound, const Instruction& instruction) {
+  const auto shared = [&](InstrId id) { return module.sharesInstruction(sound, id); };
+  const auto sameSignature = [&](CompId id) {
+    const Computation& callee = module[id];
+    return callee.root == sound[id].root && callee.parameters == sound[id].parameters && shared(callee.root) &&
+           std::ranges::all_of(callee.parameters, shared);
+  };
+  return shared(instruction.id) && std::ranges::all_of(instruction.operands, shared) &&
+         std::ranges::all_of(instruction.callees(), sameSignature);
+}
+
+absl::Status verifyStructure(const Module& module, const Module& sound, const Computation& computation,
+                             std::vector<bool>& defined, Remainder& remainder) {
   const auto failure = [&](absl::string_view problem) {
     return errorAt(computation.position, absl::StrCat("computation '", computation.name, "': ", problem));
   };
   for (const InstrId id : computation.instructions) {
     if (!module.contains(id)) return failure("it lists an instruction that no longer exists");
-    const Instruction& instruction = module[id];
+    const Instruction& instruction = module.inTurn(id);
     if (const absl::Status status = checkLinks(module, computation, instruction, defined); !status.ok()) {
       return blame(instruction, status);
     }
     defined[indexOf(id)] = true;
-    for (const CompId callee : instruction.callees()) calls.push_back({id, callee});
+    for (const CompId callee : instruction.callees()) remainder.calls.push_back({id, callee});
+    if (!isUntouched(module, sound, instruction)) remainder.shapes.push_back(id);
   }
   const auto isMember = [&](InstrId id) {
     return module.contains(id) && defined[indexOf(id)] && module[id].parent == computation.id;
@@ -115,14 +134,14 @@ absl::Status verifyStructure(const Module& module, const Computation& computatio
 // Verifies shapes, callees first, and refuses cycles and chains of calls that are too deep to follow by recursion.
 class CallWalk {
  public:
-  CallWalk(const Module& module, const std::vector<std::vector<Call>>& calls)
-      : module_(module), calls_(calls), heights_(calls.size(), kUnseen) {}
+  CallWalk(const Module& module, const std::vector<Remainder>& remainders)
+      : module_(module), remainders_(remainders), heights_(remainders.size(), kUnseen) {}
 
   absl::Status visit(CompId id, int depth) {
     if (heights_[indexOf(id)] != kUnseen) return absl::OkStatus();
     heights_[indexOf(id)] = kOpen;
     int height = 0;
-    for (const auto [site, callee] : calls_[indexOf(id)]) {
+    for (const auto [site, callee] : remainders_[indexOf(id)].calls) {
       if (heights_[indexOf(callee)] == kOpen) {
         return blame(module_[site], badInput("it calls ", module_[callee].name, ", which leads back to it"));
       }
@@ -133,7 +152,8 @@ class CallWalk {
       }
     }
     heights_[indexOf(id)] = height;
-    for (const InstrId member : module_[id].instructions) RETURN_IF_ERROR(verifyInstruction(module_, module_[member]));
+    for (const InstrId member : remainders_[indexOf(id)].shapes)
+      RETURN_IF_ERROR(verifyInstruction(module_, module_[member]));
     return absl::OkStatus();
   }
 
@@ -142,7 +162,7 @@ class CallWalk {
   static constexpr int kOpen = -2;
 
   const Module& module_;
-  const std::vector<std::vector<Call>>& calls_;
+  const std::vector<Remainder>& remainders_;
   std::vector<int> heights_;
 };
 
@@ -178,14 +198,16 @@ absl::Status checkHeader(const Module& module) {
 
 }  // namespace
 
-absl::Status verify(const Module& module) {
+absl::Status verify(const Module& module) { return verifyEdited(module, Module()); }
+
+absl::Status verifyEdited(const Module& module, const Module& sound) {
   if (!module.contains(module.entry)) return errorAt(module.header.position, "the module has no entry computation");
   const std::vector<CompId> computations = module.computationIds();
   std::vector<bool> defined(module.instructionIdLimit());
-  std::vector<std::vector<Call>> calls(module.computationIdLimit());
+  std::vector<Remainder> remainders(module.computationIdLimit());
   for (const CompId id : computations)
-    RETURN_IF_ERROR(verifyStructure(module, module[id], defined, calls[indexOf(id)]));
-  CallWalk walk(module, calls);
+    RETURN_IF_ERROR(verifyStructure(module, sound, module[id], defined, remainders[indexOf(id)]));
+  CallWalk walk(module, remainders);
   for (const CompId id : computations) RETURN_IF_ERROR(walk.visit(id, 0));
   const absl::Status header = checkHeader(module);
   return header.ok() ? header : errorAt(module.header.position, header.message());

@@ -9,6 +9,9 @@ namespace fusescope {
 // The error names the instruction and the figures that disagree, and carries its position.
 absl::Status verify(const Module& module);
 
+// The same for an edit of a sound module. It does not work out again the shapes that the edit cannot have affected.
+absl::Status verifyEdited(const Module& module, const Module& sound);
+
 // The same for one instruction whose operands and callees are known to be sound.
 absl::Status verifyInstruction(const Module& module, const Instruction& instruction);
 

@@ -12,7 +12,7 @@ std::vector<InstrId> listKernels(const Module& module) {
   std::vector<InstrId> kernels;
   for (const CompId computation : sequentialComputations(module)) {
     for (const InstrId id : module[computation].instructions) {
-      if (isKernel(module[id])) kernels.push_back(id);
+      if (isKernel(module.inTurn(id))) kernels.push_back(id);
     }
   }
   return kernels;

@@ -81,7 +81,8 @@ class Runner {
     Edit result = std::move(edit).finish();
     step.module = std::move(result.module);
     step.provenance = std::move(result.provenance);
-    if (const absl::Status sound = step.changed() ? verify(step.module) : absl::OkStatus(); !sound.ok()) {
+    if (const absl::Status sound = step.changed() ? verifyEdited(step.module, trace_.last().module) : absl::OkStatus();
+        !sound.ok()) {
       return absl::InternalError(
           absl::StrCat("the pass ", name, " left a broken module, which is a fault of Fusescope: ", sound.message()));
     }

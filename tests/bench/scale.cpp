@@ -17,12 +17,14 @@ namespace {
 
 class Timer {
  public:
-  // The best of a few runs, or the only one if it is long.
-  absl::Status time(const std::string& title, absl::FunctionRef<absl::Status()> work) {
+  // The best of three runs.
+  template <class Work>
+  absl::Status time(const std::string& title, const Work& work) {
     double best = 1e9;
-    for (int run = 0; run < 3 && (run == 0 || best < 1); ++run) {
+    for (int run = 0; run < 3; ++run) {
       const auto start = std::chrono::steady_clock::now();
-      RETURN_IF_ERROR(work());
+      const auto result = work();  // Freeing it is no part of the time.
+      RETURN_IF_ERROR(result.status());
       best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
     rusage usage{};
@@ -40,21 +42,14 @@ class Timer {
 
 absl::Status measure(const std::string& path, Timer& timer) {
   std::cout << path << '\n';
-  std::vector<Module> loaded;
-  RETURN_IF_ERROR(timer.time("read, parse, verify", [&]() -> absl::Status {
+  const auto load = [&]() -> absl::StatusOr<Module> {
     ASSIGN_OR_RETURN(const auto source, openSource(path));
-    ASSIGN_OR_RETURN(loaded.emplace_back(), source->load(0, 0).module);
-    return absl::OkStatus();
-  }));
-  loaded.resize(1);
-  for (const std::string target : {"cpu", "h100"}) {
-    // Freeing the trace is no part of the time.
-    std::vector<Trace> held;
-    RETURN_IF_ERROR(timer.time("passes for " + target, [&]() -> absl::Status {
-      ASSIGN_OR_RETURN(held.emplace_back(), runPipeline(loaded[0], {.target = target}));
-      return absl::OkStatus();
-    }));
-  }
+    return source->load(0, 0).module;
+  };
+  RETURN_IF_ERROR(timer.time("read, parse, verify", load));
+  ASSIGN_OR_RETURN(const Module module, load());
+  for (const std::string target : {"cpu", "h100"})
+    RETURN_IF_ERROR(timer.time("passes for " + target, [&] { return runPipeline(module, {.target = target}); }));
   return absl::OkStatus();
 }
 

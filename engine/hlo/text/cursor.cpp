@@ -164,9 +164,9 @@ Dims Cursor::integers(absl::string_view what) {
 }
 
 std::size_t Cursor::endOfString(std::size_t start) {
-  for (std::size_t at = start + 1; at < text_.size(); ++at) {
-    if (text_[at] == '"') return at + 1;
-    if (text_[at] == '\\') ++at;
+  for (std::size_t at = text_.find('"', start + 1); at != kNotFound; at = text_.find('"', at + 1)) {
+    const std::size_t backslashes = at - text_.find_last_not_of('\\', at - 1) - 1;
+    if (backslashes % 2 == 0) return at + 1;
   }
   failAt(start, "this string is never closed");
 }

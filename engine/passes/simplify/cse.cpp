@@ -106,7 +106,7 @@ absl::Status eliminateCommonSubexpressions(Editor& edit) {
     // Operands are merged before their users are seen, so nothing in the set changes later.
     absl::flat_hash_set<const Instruction*, ValueHash, SameValue> seen(0, ValueHash(), SameValue{&classes});
     for (const InstrId id : edit.instructions(computation)) {
-      if (!mayMerge(edit, edit[id], hasSideEffect)) continue;
+      if (!mayMerge(edit, edit.module().inTurn(id), hasSideEffect)) continue;
       const auto [first, isNew] = seen.insert(&edit[id]);
       if (isNew) continue;
       edit.replaceUses(id, (*first)->id);
