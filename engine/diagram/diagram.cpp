@@ -23,7 +23,7 @@ class DiagramBuilder {
       : module_(module), options_(options), itemOf_(module.instructionIdLimit(), -1) {
     items_.reserve(module[computation].instructions.size());
     for (const InstrId id : module[computation].instructions) {
-      if (module[id].opcode == Opcode::Fusion && options.unfolds(id)) {
+      if (module.inTurn(id).opcode == Opcode::Fusion && options.unfolds(id)) {
         addBody(module[id]);
         continue;
       }
@@ -68,8 +68,9 @@ class DiagramBuilder {
   struct Item {
     InstrId id = InstrId::None;
     int group = -1;
-    Neighbours operands, users;
+    Opcode opcode = Opcode::Unknown;
     bool isLeaf = false;
+    Neighbours operands, users;
     int rank = 0;
     int nearestUser = -1, deepestOperand = -1;
   };
@@ -82,7 +83,7 @@ class DiagramBuilder {
 
   void addItem(InstrId id, int group) {
     const int index = static_cast<int>(items_.size());
-    Item item{.id = id, .group = group};
+    Item& item = items_.emplace_back(Item{.id = id, .group = group, .opcode = module_[id].opcode});
     for (const InstrId operand : module_[id].operands) {
       const int source = itemOf_[indexOf(operand)];
       Neighbours& users = items_[source].users;
@@ -91,7 +92,6 @@ class DiagramBuilder {
       item.operands.push_back(source);
     }
     itemOf_[indexOf(id)] = index;
-    items_.push_back(std::move(item));
   }
 
   void addBody(const Instruction& fusion) {
@@ -111,7 +111,7 @@ class DiagramBuilder {
     if (!options_.stubs) return;
     const bool small = computation.instructions.size() <= kSmallComputation;
     for (Item& item : items_) {
-      const Opcode opcode = module_[item.id].opcode;
+      const Opcode opcode = item.opcode;
       const bool isSource =
           opcode == Opcode::Constant || (!small && (opcode == Opcode::Parameter || opcode == Opcode::Iota));
       const bool forwardsLeaf = !small && (opcode == Opcode::Broadcast || opcode == Opcode::GetTupleElement) &&
@@ -165,6 +165,7 @@ class DiagramBuilder {
       last[items_[index].group] = index;
       ++size[items_[index].group];
     }
+    if (groups_.empty()) return boxes;
     for (Item& item : items_) {
       if (item.group >= 0 && size[item.group] > kLargestGroup) item.group = -1;
     }
@@ -241,7 +242,7 @@ class DiagramBuilder {
   std::vector<int> itemOf_;
   std::vector<Item> items_;
   std::vector<Diagram::Group> groups_;
-  std::map<std::pair<InstrId, bool>, int> groupIndex_;
+  absl::flat_hash_map<std::pair<InstrId, bool>, int> groupIndex_;
   Diagram diagram_;
 };
 

@@ -1,31 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <set>
 #include <vector>
 
 #include "engine/trace/trace.h"
 
 namespace fusescope {
-
-// Which fusion holds each instruction of a module.
-class FusionOwners {
- public:
-  explicit FusionOwners(const Module& module);
-  // The fusion whose body this is, or None.
-  InstrId fusionOf(CompId body) const { return callers_[indexOf(body)]; }
-  // The outermost fusion around the instruction, or the instruction itself.
-  InstrId outermost(const Module& module, InstrId id) const;
-
- private:
-  std::vector<InstrId> callers_;
-};
-
-// For instructions outside any fusion before a step, the fusions that the step put them in: several for a producer
-// that was duplicated. Empty unless the step formed or grew a fusion.
-using Destinations = std::map<InstrId, std::vector<InstrId>>;
-Destinations fusionDestinations(const Module& before, const Step& step);
 
 struct DiagramOptions {
   bool stubs = true;

@@ -6,6 +6,8 @@
 
 #include "engine/hlo/module.h"
 #include "engine/hlo/provenance.h"
+#include "engine/trace/fusion_owners.h"
+#include "engine/trace/lazy.h"
 
 namespace fusescope {
 
@@ -38,6 +40,10 @@ struct Step {
   // Set if the step was read from XLA's dump, and then its logs and plans are XLA's too.
   std::shared_ptr<const DumpStep> dump;
 
+  // Read through the Trace.
+  Lazy<FusionOwners> owners;
+  Lazy<Destinations> destinations;
+
   bool changed() const { return !provenance.empty(); }
 };
 
@@ -52,6 +58,10 @@ struct Trace {
   const Step& last() const { return *steps.back(); }
   // The first step of that pass, or -1.
   int find(absl::string_view pass) const;
+
+  // Each takes a walk over the whole module the first time, and then lives as long as the step.
+  const FusionOwners& owners(int step) const;
+  std::shared_ptr<const Destinations> destinations(int step) const;
 
   // What an instruction of step `from` becomes by a later step `to`, or came from in an earlier one: itself while
   // it survives, and its copies and replacements. Itself comes first. Empty if nothing is left of it.

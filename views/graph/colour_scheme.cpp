@@ -61,8 +61,8 @@ Styling byGroup(const SchemeInput& input) {
     } else if (input.module()[node.id].opcode == Opcode::Fusion) {
       styling.nodes[index].colour = fusionColour(input.theme(), input.module()[node.id]);
     }
-    const auto planned = picture.destinations.find(node.id);
-    if (planned == picture.destinations.end()) continue;
+    const auto planned = picture.destinations->find(node.id);
+    if (planned == picture.destinations->end()) continue;
     const bool remains = input.state.module().contains(node.id) && std::ranges::count(planned->second, node.id) == 0;
     const std::size_t copies = planned->second.size() + (remains ? 1 : 0);
     if (copies > 1) styling.nodes[index].badge = QString("×%1").arg(copies);
@@ -116,7 +116,7 @@ std::vector<double> figuresOf(const ViewState& state, const ModulePicture& pictu
     for (const KernelEstimate& estimate : estimateModule(module, *device).kernels)
       byKernel[indexOf(estimate.kernel)] = figure(estimate);
   }
-  const FusionOwners owners(module);
+  const FusionOwners& owners = state.trace.owners(picture.step);
   std::vector<double> figures;
   figures.reserve(picture.nodes.size());
   for (const Picture::Node& node : picture.nodes)
@@ -305,7 +305,7 @@ Styling stylePane(const ColourScheme& scheme, const SchemeInput& input) {
   bool marked = false;
   for (std::size_t index = 0; index < marks.size(); ++index) {
     // The outline around an instruction already says that it moved into a fusion.
-    const bool moved = input.picture.destinations.contains(input.picture.nodes[index].id);
+    const bool moved = input.picture.destinations->contains(input.picture.nodes[index].id);
     if (moved || marks[index] == Mark::None || marks[index] == Mark::Changed || styling.nodes[index].mark != Mark::None)
       continue;
     styling.nodes[index].mark = marks[index];

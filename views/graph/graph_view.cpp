@@ -10,6 +10,7 @@
 
 #include "views/core/answers.h"
 #include "views/core/format.h"
+#include "views/core/spare_time.h"
 #include "views/core/theme.h"
 
 namespace fusescope {
@@ -64,7 +65,8 @@ GraphView::GraphView(Context& context, QWidget* parent)
       sceneJob_(context),
       styleJob_(context),
       pathJob_(context),
-      neighboursJob_(context) {
+      neighboursJob_(context),
+      indexJob_(context) {
   for (ColourScheme& scheme : standardSchemes()) addColourScheme(std::move(scheme));
   addControls();
   notice_->setTextFormat(Qt::RichText);
@@ -225,6 +227,7 @@ void GraphView::refresh(Changes changes) {
     diagram_.toggled.clear();
     diagram_.pinned.clear();
   }
+  if (changes & kTraceChanged) indexSteps();
   if (changes & (kSelectionChanged | kDecisionChanged | kTraceChanged)) findPath();
   const bool selected = (changes & kSelectionChanged) && !state().selection.empty();
   const Scene& scene = panes_->scene();
@@ -311,6 +314,18 @@ void GraphView::prepareNeighbours() {
           buildScene(neighbour, layouter, stop);
         }
         return true;
+      },
+      [](bool /*done*/) {});
+}
+
+// What each step's picture needs wherever the camera is, so that the first visit is as quick as the second.
+void GraphView::indexSteps() {
+  indexJob_.start(
+      [trace = state().trace](std::stop_token stop) {
+        return inSpareTime(trace.input(), [&] {
+          for (int step = 1; step < trace.size() && !stop.stop_requested(); ++step) trace.destinations(step);
+          return true;
+        });
       },
       [](bool /*done*/) {});
 }

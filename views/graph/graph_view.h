@@ -43,6 +43,7 @@ class GraphView : public View {
   void receive(const ViewState& from, Scene scene);
   SceneRequest requestFor(Goal goal, InstrId keepStill) const;
   void prepareNeighbours();
+  void indexSteps();
   void scrollIntoNextPart(int side, QPointF shift);
   void setRadius(int radius);
   void followLink(const QString& link);
@@ -70,7 +71,7 @@ class GraphView : public View {
   std::vector<ColourScheme> schemes_;
   std::vector<std::function<void(QMenu&, const Selection&)>> menuEntries_;
   // Small parts of a large graph are laid out quickly enough to step through passes.
-  DiagramOptions diagram_{.boxLimit = 1000, .partSize = 360};
+  DiagramOptions diagram_{.boxLimit = 1000, .partSize = 220};
   int radius_ = 3;
   bool onlyPaths_ = false;
   bool sideBySide_ = true;
@@ -88,7 +89,7 @@ class GraphView : public View {
   QComboBox* schemeBox_;
   QAction* up_ = nullptr;
   std::vector<QAction*> commands_;
-  Job sceneJob_, styleJob_, pathJob_, neighboursJob_;
+  Job sceneJob_, styleJob_, pathJob_, neighboursJob_, indexJob_;
 };
 
 }  // namespace fusescope

@@ -73,8 +73,8 @@ ModulePicture pictureOf(const Trace& trace, int step, CompId computation, const 
   const Module& module = trace[step].module;
   ModulePicture picture;
   picture.step = step;
-  if (withDestinations) picture.destinations = fusionDestinations(module, trace[step + 1]);
-  const Diagram diagram = drawComputation(module, computation, options, picture.destinations);
+  if (withDestinations) picture.destinations = trace.destinations(step + 1);
+  const Diagram diagram = drawComputation(module, computation, options, *picture.destinations);
   for (const Diagram::Node& node : diagram.nodes) picture.nodes.push_back(nodeFor(module, node));
   for (const Diagram::Edge& edge : diagram.edges) picture.edges.push_back({edge.from, edge.to, edge.bytes});
   for (const Diagram::Group& group : diagram.groups) {

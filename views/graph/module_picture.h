@@ -14,7 +14,7 @@ namespace fusescope {
 struct ModulePicture : Picture {
   int step = 0;
   // Of the next step, if the picture shows what that step was given.
-  Destinations destinations;
+  std::shared_ptr<const Destinations> destinations = std::make_shared<const Destinations>();
   int total = 0, first = 0;
   InstrId previous = InstrId::None, next = InstrId::None;
 

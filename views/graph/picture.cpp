@@ -21,6 +21,8 @@ QFont pictureFont(int pixels, QFont::Weight weight) {
   font.setWeight(weight);
   // Hinted text does not scale evenly, and would leave its box when zoomed.
   font.setHintingPreference(QFont::PreferNoHinting);
+  // Shaping is most of the time that it takes to measure or draw a name. Qt still shapes scripts that need it.
+  font.setStyleStrategy(QFont::PreferNoShaping);
   return font;
 }
 

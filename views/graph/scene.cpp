@@ -50,7 +50,7 @@ class SceneBuilder {
     const InstrId id = showsStep(step) ? firstOf(state_.selectedAt(step)) : InstrId::None;
     if (id == InstrId::None) return false;
     const Module& module = trace_[step].module;
-    const FusionOwners owners(module);
+    const FusionOwners& owners = trace_.owners(step);
     scene_.computation = homeOf(module, owners, id);
     const InstrId fusion = owners.fusionOf(module[id].parent);
     if (fusion != InstrId::None && id == selection.id && !request_.diagram.unfolds(fusion) &&
@@ -71,7 +71,7 @@ class SceneBuilder {
     for (const Anchor& anchor : request_.anchors) {
       const InstrId id = firstOf(trace_.follow(anchor.id, anchor.step, state_.step));
       if (id == InstrId::None) continue;
-      scene_.computation = module[FusionOwners(module).outermost(module, id)].parent;
+      scene_.computation = module[trace_.owners(state_.step).outermost(module, id)].parent;
       return;
     }
   }
@@ -97,7 +97,7 @@ class SceneBuilder {
     const auto direct =
         std::ranges::find(candidates, scene_.computation, [&](InstrId id) { return module[id].parent; });
     if (direct != candidates.end() || candidates.empty()) return candidates.empty() ? InstrId::None : *direct;
-    const FusionOwners owners(module);
+    const FusionOwners& owners = trace_.owners(step);
     for (InstrId id : candidates) {
       while (id != InstrId::None && module[id].parent != scene_.computation) id = owners.fusionOf(module[id].parent);
       if (id != InstrId::None) return id;
@@ -179,7 +179,7 @@ class SceneBuilder {
     const Provenance& changes = state_.current().provenance;
     if (changes.added.empty() && changes.changed.empty()) return;
     const Module& module = state_.module();
-    const FusionOwners owners(module);
+    const FusionOwners& owners = trace_.owners(state_.step);
     std::pair<bool, CompId> best{true, static_cast<CompId>(module.computationIdLimit())};
     for (const std::vector<InstrId>* ids : {&changes.added, &changes.changed}) {
       for (const InstrId id : *ids) {

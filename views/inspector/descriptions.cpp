@@ -151,7 +151,7 @@ void describeInstruction(Page& page) {
   if (const std::int64_t padding = paddedByteSize(instruction.shape) - instruction.shape.byteSize(); padding > 0)
     page.row("Padding", bytesText(padding) + " more");
   if (const int space = memorySpaceOf(instruction.shape); space != 0) page.row("Memory space", countText(space));
-  const InstrId fusion = FusionOwners(module).fusionOf(instruction.parent);
+  const InstrId fusion = state.trace.owners(subject.step).fusionOf(instruction.parent);
   page.row("In",
            fusion == InstrId::None ? Markup(qs(module[instruction.parent].name)) : page.link(fusion, subject.step));
   const Callees callees = instruction.callees();
@@ -166,7 +166,7 @@ void describeInstruction(Page& page) {
   }
   describeCost(page, module, instruction);
   describeNeighbours(page, "Operands", distinctOperands(instruction), subject, false);
-  describeNeighbours(page, "Users", Users(module)[subject.id], subject, true);
+  describeNeighbours(page, "Users", usersOf(module, subject.id), subject, true);
   describeSource(page, module, instruction);
 }
 

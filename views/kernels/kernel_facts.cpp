@@ -92,7 +92,7 @@ std::optional<double> MeasuredTimes::secondsOf(const Step& step, InstrId kernel)
 }
 
 int selectedKernel(const ViewState& state, const ModuleEstimate& kernels) {
-  const FusionOwners owners(state.module());
+  const FusionOwners& owners = state.trace.owners(state.step);
   for (const InstrId id : state.selectedAt(state.step)) {
     const auto found =
         std::ranges::find(kernels.kernels, owners.outermost(state.module(), id), &KernelEstimate::kernel);

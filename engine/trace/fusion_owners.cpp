@@ -1,14 +1,17 @@
+#include "engine/trace/fusion_owners.h"
+
 #include <algorithm>
 
-#include "engine/diagram/diagram.h"
 #include "engine/hlo/sort_unique.h"
+#include "engine/trace/trace.h"
 
 namespace fusescope {
 
 FusionOwners::FusionOwners(const Module& module) : callers_(module.computationIdLimit(), InstrId::None) {
   for (const CompId computation : module.computationIds()) {
     for (const InstrId id : module[computation].instructions) {
-      if (module[id].opcode == Opcode::Fusion) callers_[indexOf(module[id].attributes.computation(Attr::Calls))] = id;
+      if (module.inTurn(id).opcode == Opcode::Fusion)
+        callers_[indexOf(module[id].attributes.computation(Attr::Calls))] = id;
     }
   }
 }
@@ -18,11 +21,13 @@ InstrId FusionOwners::outermost(const Module& module, InstrId id) const {
   return id;
 }
 
-Destinations fusionDestinations(const Module& before, const Step& step) {
-  const Module& after = step.module;
-  if (step.provenance.links.empty() && step.provenance.changed.empty()) return {};
-  const FusionOwners ownersBefore(before);
-  const FusionOwners ownersAfter(after);
+Destinations fusionDestinations(const Trace& trace, int step) {
+  const Provenance& changes = trace[step].provenance;
+  if (changes.links.empty() && changes.changed.empty()) return {};
+  const Module& before = trace[step - 1].module;
+  const Module& after = trace[step].module;
+  const FusionOwners& ownersBefore = trace.owners(step - 1);
+  const FusionOwners& ownersAfter = trace.owners(step);
   Destinations destinations;
   const auto add = [&](InstrId from, InstrId to) {
     const InstrId fusion = ownersAfter.outermost(after, to);
@@ -32,13 +37,11 @@ Destinations fusionDestinations(const Module& before, const Step& step) {
     destinations[source].push_back(fusion);
     if (before.contains(fusion)) destinations[fusion].push_back(fusion);
   };
-  for (const Provenance::Link& link : step.provenance.links) {
+  for (const Provenance::Link& link : changes.links) {
     if (before.contains(link.from) && after.contains(link.to)) add(link.from, link.to);
   }
-  for (const InstrId id : step.provenance.changed) add(id, id);
-  for (auto& [source, fusions] : destinations) {
-    sortUnique(fusions);
-  }
+  for (const InstrId id : changes.changed) add(id, id);
+  for (auto& [source, fusions] : destinations) sortUnique(fusions);
   return destinations;
 }
 
