@@ -46,6 +46,7 @@ class TestDump : public QObject {
   void stepsEqualTheirFiles();
   void protosEqualTexts();
   void findsProtoInWrappers();
+  void readsReplicationFromProto();
   void takesConstantsFromProto();
   void readsLaunches();
   void countsSharedMemoryInPtx();
@@ -149,6 +150,11 @@ void TestDump::findsProtoInWrappers() {
     QCOMPARE(printModule(parseOrDie(protoToText(bytes).value()), {.metadata = false}), text);
     bytes.insert(0, {'\n', static_cast<char>(bytes.size() % 128 + 128), static_cast<char>(bytes.size() / 128)});
   }
+}
+
+void TestDump::readsReplicationFromProto() {
+  const Module module = parseOrDie(protoToText(testing::readFixture("import/replicated.pb")).value());
+  QCOMPARE(module.rootOf(module.entry).attributes.text(Attr::ParameterReplication), "{true,false}");
 }
 
 void TestDump::takesConstantsFromProto() {

@@ -78,6 +78,10 @@ class AttributeWriter {
     flag(Attr::IsComposite, in_.is_composite());
     if (in_.has_sharding()) add(Attr::Sharding, shardingText(in_.sharding()));
     if (!in_.frontend_attributes().entries().empty()) add(Attr::FrontendAttributes, mapText(in_.frontend_attributes()));
+    if (const auto& leaves = in_.parameter_replication().leaves(); !leaves.empty()) {
+      const auto word = [](bool replicated) { return replicated ? "true" : "false"; };
+      add(Attr::ParameterReplication, absl::StrCat("{", joined(leaves, ",", word), "}"));
+    }
     writeMetadata();
     return std::move(text_);
   }
