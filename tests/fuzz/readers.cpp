@@ -28,7 +28,7 @@ void use(const Input& input, const absl::StatusOr<Module>& module) {
   FUSESCOPE_CHECK(parseModule(printModule(*module)).ok());
 }
 
-// HLO, logs, archives and compressed files.
+// HLO, logs, archives, compressed files and sessions.
 void readText(absl::string_view bytes) {
   const auto source = openBytes({"input", std::string(bytes)}, {.python = ""});
   for (int i = 0; source.ok() && i < (*source)->modules.size(); ++i) {

@@ -11,6 +11,8 @@ if [[ ! -d $corpus ]]; then
     text)
       cp tests/fixtures/{recorded,text}/*.hlo tests/fixtures/import/pasted_from_log.txt resources/examples/*.hlo "$corpus"
       tar -cf "$corpus/two.tar" -C resources/examples donated_cache.hlo shared_producers.hlo -b 1
+      echo '{"application": "fusescope", "format": 1, "input": {"hlo": "e { c = f32[] constant(1) }"}}' >"$corpus/session"
+      echo '{"application": "fusescope", "format": 1, "input": {"dump": "ZSB7IGMgPSBmMzJbXSBjb25zdGFudCgxKSB9"}}' >"$corpus/packed"
       gzip -c resources/examples/donated_cache.hlo >"$corpus/one.gz"
       ;;
     proto)

@@ -51,6 +51,8 @@ void TestParser::printsRootAs_data() {
       "%r = f32[2,3]{1,0} all-to-all(%x), channel_id=1, replica_groups=mesh['a'=2,'b'=2] {'b'}");
   row("literal attribute", R"(r = f32[] custom-call(), literal=s32[2]{0} {1, 2}, custom_call_target="t")",
       R"(%r = f32[] custom-call(), custom_call_target="t", literal=s32[2]{0} {1, 2})");
+  row("backslash before the quote", R"(r = negate(x), metadata={op_name="a\\\"\\"})",
+      R"(%r = f32[2,3]{1,0} negate(%x), metadata={op_name="a\\\"\\"})");
   row("metadata", R"(r = negate(x), metadata={op_name="é \"q\"\n" source_column=3})",
       R"(%r = f32[2,3]{1,0} negate(%x), metadata={op_name="é \"q\"\n" source_column=3})");
   row("control edges", "a = abs(x) r = negate(x), control-predecessors={a}",

@@ -34,6 +34,7 @@ class TestVerifier : public QObject {
   void refusesModule();
   void isStrictOnlyForRuns();
   void refusesCallsThatLeadBack();
+  void blamesWhatAnEditBreaksElsewhere();
 };
 
 void TestVerifier::blamesInstruction_data() {
@@ -109,6 +110,23 @@ void TestVerifier::refusesCallsThatLeadBack() {
       "a { p = f32[] constant(0) } b { q = f32[] call(), to_apply=a } m { r = f32[] call(), to_apply=b }");
   module.change(testing::idOf(module, "q")).attributes.setComputation(Attr::ToApply, module.findComputation("b"));
   QVERIFY(absl::StrContains(verify(module).message(), "leads back"));
+}
+
+void TestVerifier::blamesWhatAnEditBreaksElsewhere() {
+  const Module sound = moduleWith("f32[2,3] call(x), to_apply=same");
+  // The call itself is untouched: the first is its operand, and the second its callee's parameter.
+  for (const char* name : {"x", "p"}) {
+    Module edited = sound;
+    edited.change(testing::idOf(edited, name)).shape = Shape::array(ElementType::F32, {6});
+    QVERIFY(!verify(edited).ok());
+    QCOMPARE(verifyEdited(edited, sound).message(), verify(edited).message());
+  }
+  Module rerooted = sound;
+  const CompId same = sound.findComputation("same");
+  const InstrId zero = rerooted.append(same, makeConstant(Literal::scalar(ElementType::F32, 0)));
+  VERIFY_OK(verifyEdited(rerooted, sound));
+  rerooted.change(same).root = zero;
+  QVERIFY(!verifyEdited(rerooted, sound).ok());
 }
 
 FUSESCOPE_SUITE(TestVerifier);
