@@ -209,17 +209,17 @@ void LifetimesPage::listLiveBlocks() {
       static_cast<int>(live_.size()),
       {{"Buffer", cell([](const Step& at, const Block& block) { return nameOf(at.module, block); })},
        {"Bytes", cell([](const Step&, const Block& block) { return countText(block.slice.size); }),
-        cell([](const Step&, const Block& block) { return static_cast<double>(block.slice.size); }), 13},
-       {"Shape", cell([](const Step& at, const Block& block) { return shapeOf(at.module, block); })},
-       {"Source", cell([](const Step& at, const Block& block) { return sourceOf(at.module, block); }), {}, 12},
-       {"Live until", cell(keeperOf)},
+        cell([](const Step&, const Block& block) { return static_cast<double>(block.slice.size); }), 10},
+       {"Shape", cell([](const Step& at, const Block& block) { return shapeOf(at.module, block); }), {}, 13},
+       {"Source", cell([](const Step& at, const Block& block) { return sourceOf(at.module, block); }), {}, 10},
+       {"Live until", cell(keeperOf), {}, 11},
        {"Why it is stored",
         [this, live](int row) {
           const BufferCause* cause = causeOf((*live)[row]);
           return cause == nullptr ? QString("…") : qs(cause->title);
         },
         {},
-        26}});
+        16}});
   chooseBlock(chosen_);
 }
 

@@ -3,6 +3,7 @@
 #include <QHeaderView>
 #include <QPainter>
 #include <QScopedValueRollback>
+#include <QStyledItemDelegate>
 #include <algorithm>
 #include <numeric>
 
@@ -10,6 +11,21 @@
 #include "views/core/theme.h"
 
 namespace fusescope {
+namespace {
+
+// Names differ at their ends: "blocks_0…down.1".
+class NameDelegate : public QStyledItemDelegate {
+ public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+ protected:
+  void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+    QStyledItemDelegate::initStyleOption(option, index);
+    option->textElideMode = Qt::ElideMiddle;
+  }
+};
+
+}  // namespace
 
 class Table::Model : public QAbstractTableModel {
  public:
@@ -93,6 +109,7 @@ class Table::Model : public QAbstractTableModel {
 Table::Table(QWidget* parent) : QTableView(parent), model_(new Model(this)) {
   QTableView::setModel(model_);
   setFrameShape(QFrame::NoFrame);
+  setItemDelegateForColumn(0, new NameDelegate(this));
   setShowGrid(false);
   setWordWrap(false);
   setTabKeyNavigation(false);

@@ -53,8 +53,13 @@ void Page::callout(const Markup& text, const QColor& colour) {
 }
 
 void Page::row(const Markup& label, const Markup& value) {
-  if (!value.isEmpty())
-    append("<tr><td width='34%'>" + faint(label).html_ + "</td><td>" + value.html_ + "</td></tr>", true);
+  constexpr int kLongestLabelBeside = 15;
+  if (value.isEmpty()) return;
+  const QString heading = faint(label).html_;
+  const QString cells = label.html_.size() <= kLongestLabelBeside
+                            ? "<td width='34%'>" + heading
+                            : "<td colspan='2'>" + heading + "</td></tr><tr><td width='34%'>";
+  append("<tr>" + cells + "</td><td>" + value.html_ + "</td></tr>", true);
 }
 
 void Page::figures(const Markup& label, const std::vector<Markup>& values) {

@@ -101,7 +101,6 @@ std::vector<Column> columnsOf(const Facts& facts, const MeasuredTimes& measured)
   std::vector<Column> columns{{"Kernel", [=](int row) { return qs(kernel(row).name); }, {}, facts->gpu ? 17 : 0}};
   if (facts->gpu) {
     columns.push_back({"Kind", [facts](int row) { return launchesText(*facts, row); }, {}, 14});
-    std::ranges::move(gpuColumns(facts), std::back_inserter(columns));
   } else {
     columns.insert(columns.end(),
                    {{"Kind", [=](int row) { return operationText(*module, kernel(row)); }, {}, 13}, shape, operations});
@@ -118,7 +117,10 @@ std::vector<Column> columnsOf(const Facts& facts, const MeasuredTimes& measured)
   const double total = facts->estimate.total.time.total;
   columns.push_back(figureColumn(
       "Share", [=](int row) { return total > 0 ? at(row).runs * at(row).time.total / total : 0; }, percentText, 6));
-  if (facts->gpu) columns.insert(columns.end(), {shape, operations});
+  if (facts->gpu) {
+    std::ranges::move(gpuColumns(facts), std::back_inserter(columns));
+    columns.insert(columns.end(), {shape, operations});
+  }
   columns.push_back({"Source", [=](int row) { return qs(sourceLine(*module, kernel(row))); }, {}, 13});
   return columns;
 }
@@ -229,6 +231,7 @@ void KernelsView::showFacts() {
     summary += isXlas ? " Launches and PTX are XLA's, from the dump." : " Launches and code are Fusescope's.";
   summary_->setText(summary + (facts->gpu ? " Registers and spills come from ptxas." : "") +
                     " Times are of one launch; shares count the trips of loops.");
+  summary_->setToolTip(plainToolTip(summary_->text()));
   setNote(note_, facts->note);
   panes_[2].title->setText(isXlas ? "XLA's PTX" : facts->gpu ? "PTX" : "Assembly");
   panes_[1].code->parentWidget()->setVisible(!isXlas);
