@@ -127,16 +127,11 @@ Json heuristicOf(const ComparisonRow& row, const Module& input) {
   return options.heuristic.value_or(defaultHeuristic(options));
 }
 
-std::string settingsOf(const ComparisonRow& row) {
-  return row.fromXla ? "XLA's own result, rated for " + row.configuration.options.target
-                     : describeOptions(row.configuration.options);
-}
-
 Json describeRow(const ComparisonRow& row, const Module& input) {
   Json described = {{"label", row.configuration.label},
                     {"heuristic", heuristicOf(row, input)},
                     {"target", row.configuration.options.target},
-                    {"settings", settingsOf(row)},
+                    {"settings", row.configuration.describe()},
                     {"from_xla", row.fromXla},
                     {"error", row.status.ok() ? Json() : Json(std::string(row.status.message()))}};
   for (const ComparisonColumn& column : comparisonColumns()) {
@@ -174,7 +169,7 @@ std::string tableOf(const ComparisonRows& rows) {
   std::vector<std::vector<std::string>> cells = {{"", "ROW"}};
   std::string settings;
   for (const ComparisonRow& row : rows) {
-    absl::StrAppend(&settings, cells.size(), ": ", settingsOf(row), notesOn(row), "\n");
+    absl::StrAppend(&settings, cells.size(), ": ", row.configuration.describe(), notesOn(row), "\n");
     cells.push_back({absl::StrCat(cells.size()), row.configuration.label});
   }
   for (const ComparisonColumn& column : comparisonColumns()) {

@@ -85,7 +85,7 @@ Json describeChange(const Change& change, const Module& before, const Module& af
 
 std::string formatTimeChange(const Change& change) {
   const double seconds = change.after.seconds - change.before.seconds;
-  if (std::abs(seconds) < 1e-9) return "0";
+  if (std::abs(seconds) < 1e-9) return "same time";
   return (seconds > 0 ? "+" : "-") + formatSeconds(std::abs(seconds));
 }
 

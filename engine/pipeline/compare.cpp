@@ -124,6 +124,10 @@ std::string describeOptions(const Options& options) {
   return absl::StrJoin(words, " ");
 }
 
+std::string Configuration::describe() const {
+  return isXlas() ? "XLA's own result, rated for " + options.target : describeOptions(options);
+}
+
 std::vector<Configuration> sweep(const Options& options, const std::string& key,
                                  absl::Span<const std::int64_t> values) {
   std::vector<Configuration> configurations;

@@ -17,6 +17,10 @@ struct Configuration {
   Options options;
   // A run that exists already, such as XLA's from a dump or the one on screen. It is rated, and not made again.
   std::shared_ptr<const Trace> trace;
+
+  bool isXlas() const { return trace != nullptr && trace->last().dump != nullptr; }
+  // Its flags, or that it is XLA's own result.
+  std::string describe() const;
 };
 
 // The flags that give the same options on the command line: "--target h100 --heuristic priority --force a:b".

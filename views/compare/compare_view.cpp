@@ -306,7 +306,7 @@ void CompareView::updateRows() {
   if (same != configurations.end()) {
     same->trace = current.trace;
   } else {
-    current.label = isXlas(current) ? kXla : kCurrent;
+    current.label = current.isXlas() ? kXla : kCurrent;
     configurations.insert(configurations.begin() + (xla_ ? 1 : 0), std::move(current));
   }
   rows_.setConfigurations(std::move(configurations));

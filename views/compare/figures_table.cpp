@@ -32,12 +32,6 @@ class TallHeader : public QHeaderView {
   }
 };
 
-QString settingsOf(const ComparisonRow& row) {
-  const Configuration& configuration = row.configuration;
-  return isXlas(configuration) ? "XLA's own result, rated for " + qs(configuration.options.target)
-                               : qs(describeOptions(configuration.options));
-}
-
 QString searchOutcome(const ComparisonRow& row) {
   const Trace* trace = row.configuration.trace.get();
   const int step = trace == nullptr ? -1 : trace->find(kSearch);
@@ -106,14 +100,15 @@ void FiguresTable::showRows(const RowSet& rows) {
     best_.push_back(bestRows(*column, *made));
   }
   // For exports and screen readers; on screen the settings are painted across the row.
-  columns.push_back({"Settings", [made](int row) { return settingsOf((*made)[row]); }, {}, 1});
+  columns.push_back({"Settings", [made](int row) { return qs((*made)[row].configuration.describe()); }, {}, 1});
   best_.emplace_back();
   onScreen_ = rows.onScreen();
   notes_.clear();
   failed_.clear();
   for (int row = 0; row < count; ++row) {
     const ComparisonRow& each = (*made)[row];
-    QStringList parts{settingsOf(each), row == onScreen_ ? "on screen" : "", rows.remarkOn(row), searchOutcome(each)};
+    QStringList parts{qs(each.configuration.describe()), row == onScreen_ ? "on screen" : "", rows.remarkOn(row),
+                      searchOutcome(each)};
     parts.removeAll("");
     notes_ << parts.join("  ·  ");
     failed_.push_back(each.status.ok() ? each.measurement && !each.measurement->ok() : !isPending(each));

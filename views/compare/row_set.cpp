@@ -17,7 +17,7 @@ Options spelledOut(const Module& input, Options options) {
 // A dump may have been read further, and a search that runs against the clock need not end in the same plan twice.
 bool supersedes(const Configuration& given, const Configuration& made) {
   return given.trace && made.trace && given.trace->steps != made.trace->steps &&
-         (isXlas(given) || given.trace->find(kSearch) >= 0);
+         (given.isXlas() || given.trace->find(kSearch) >= 0);
 }
 
 }  // namespace
@@ -26,10 +26,8 @@ Configuration configurationOf(const ViewState& state) {
   return {.options = state.options, .trace = std::make_shared<const Trace>(state.trace)};
 }
 
-bool isXlas(const Configuration& configuration) { return configuration.trace && configuration.trace->last().dump; }
-
 bool sameConfiguration(const Module& input, const Configuration& a, const Configuration& b) {
-  return isXlas(a) == isXlas(b) && spelledOut(input, a.options) == spelledOut(input, b.options);
+  return a.isXlas() == b.isXlas() && spelledOut(input, a.options) == spelledOut(input, b.options);
 }
 
 bool isPending(const ComparisonRow& row) { return absl::IsCancelled(row.status); }

@@ -14,7 +14,6 @@ using Measurer = std::function<absl::StatusOr<Measurement>(const Module&, const 
 
 // The finished run on screen.
 Configuration configurationOf(const ViewState& state);
-bool isXlas(const Configuration& configuration);
 // Whether both give the same plan, if only one of them names the default heuristic.
 bool sameConfiguration(const Module& input, const Configuration& a, const Configuration& b);
 // It has neither figures nor a failure yet.
