@@ -1,8 +1,10 @@
 #include <array>
+#include <iostream>
 #include <memory>
 
 #include <absl/strings/str_join.h>
 
+#include "app/cli/advice.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
 #include "app/cli/override_notes.h"
@@ -10,12 +12,14 @@
 #include "engine/hlo/source_location.h"
 #include "engine/hlo/units.h"
 #include "engine/pipeline/explain.h"
-#include "engine/pipeline/overrides.h"
+#include "engine/pipeline/pair_names.h"
 
 namespace fusescope::cli {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
+
+constexpr std::array kBasisCodes{"logged", "evaluated", "reading"};
 
 struct Question {
   InputFile file;
@@ -64,24 +68,9 @@ Json describeFinding(const Finding& finding, const Trace& trace) {
   return json;
 }
 
-std::string whatNext(const Question& question, const Explanation& explanation) {
-  const std::string edge = absl::StrCat(question.first, ":", question.second);
-  if (explanation.fused) return explanation.basis == Basis::Logged ? "--forbid " + edge : "";
-  const Verdict& forcing = explanation.forcing.verdict;
-  const auto raise = [](const Verdict& verdict) {
-    return absl::StrCat("--set ", reasonInfo(verdict.reason).setting, "=", verdict.actual);
-  };
-  if (forcing.verdictClass() == VerdictClass::OverLimit) return absl::StrCat("--force ", edge, " ", raise(forcing));
-  if (!forcing.allowed()) return "";
-  const Verdict& refusal = explanation.finding.verdict;
-  return absl::StrCat("--force ", edge,
-                      refusal.verdictClass() == VerdictClass::OverLimit ? ", or " + raise(refusal) : "");
-}
-
 absl::Status answerWhy(const Question& question, const Trace& trace) {
-  constexpr std::array kBasisCodes{"logged", "evaluated", "reading"};
-  ASSIGN_OR_RETURN(const auto pair, findPair(trace.input(), question.first, question.second));
-  const Explanation explanation = Explainer(trace, question.options).why(pair.first, pair.second);
+  ASSIGN_OR_RETURN(const PairAt pair, findPairInTrace(trace, question.first, question.second));
+  const Explanation explanation = Explainer(trace, question.options).why(pair.first, pair.second, pair.step);
   const std::vector<std::string> firstKernels = namesOf(trace.last().module, explanation.firstKernels);
   const std::vector<std::string> secondKernels = namesOf(trace.last().module, explanation.secondKernels);
   if (question.json) {
@@ -106,19 +95,21 @@ absl::Status answerWhy(const Question& question, const Trace& trace) {
   const Verdict& forcing = explanation.forcing.verdict;
   if (!forcing.allowed() && forcing.reason != explanation.finding.verdict.reason)
     rows.push_back({"If forced", explanation.forcing.text});
-  if (const std::string flags = whatNext(question, explanation); !flags.empty())
-    rows.push_back({"To change it", flags});
+  // Overrides name the input's instructions.
+  const Advice advice =
+      pair.step == 0 ? adviseChange(trace.input(), question.options, {question.first, question.second}, explanation)
+                     : Advice();
+  if (!advice.flags.empty()) {
+    rows.push_back({advice.tried ? "To change it" : "To change it, try",
+                    advice.flags + (trace.last().dump ? " (with Fusescope's passes in place of XLA's)" : "")});
+  }
   return writeOutput(absl::StrCat(explanation.text, "\n\n", formatTable(rows, "ll"),
                                   overridesForPeople(describeOverrides(trace, question.options))));
 }
 
 absl::Status answerHistory(const Question& question, const Trace& trace) {
-  // A copy or a fusion that a pass made has a name only at the end.
-  const bool madeLater =
-      !findNamed(trace.input(), question.first).ok() && findNamed(trace.last().module, question.first).ok();
-  const int step = madeLater ? trace.size() - 1 : 0;
-  ASSIGN_OR_RETURN(const InstrId id, findNamed(trace[step].module, question.first));
-  const History history = Explainer(trace, question.options).history(id, step);
+  ASSIGN_OR_RETURN(const InstructionAt subject, findInTrace(trace, question.first));
+  const History history = Explainer(trace, question.options).history(subject.id, subject.step);
   const std::vector<std::string> kernels = namesOf(trace.last().module, history.kernels);
   Json events = Json::array();
   Rows rows = {{"PASS", "WHAT HAPPENED"}};
@@ -138,23 +129,18 @@ absl::Status answerMissed(const Question& question, const Trace& trace) {
   Rows rows = {{"EST. BYTES", "PRODUCER", "CONSUMER", "REASON", "SOURCE"}};
   for (const MissedFusion& missed : explainer.missedFusions(question.top)) {
     const Module& module = trace[missed.step].module;
-    const auto nameOf = [&](InstrId id) {
-      std::string name = explainer.inputName(id, missed.step);
-      return name.empty() ? module[id].name : name;
-    };
-    const std::string producer = nameOf(missed.producer);
-    const std::string consumer = nameOf(missed.consumer);
+    const auto [producer, consumer] = pairNames(missed, trace, explainer);
     const std::string source = sourceLine(module, module[missed.producer]);
     Json json = {{"producer", producer},
                  {"consumer", consumer},
                  {"siblings", missed.siblings},
                  {"bytes", missed.bytes},
+                 {"basis", kBasisCodes[static_cast<int>(missed.basis)]},
                  {"source", orNull(source)}};
     json.update(describeFinding(missed.finding, trace));
     list.push_back(std::move(json));
     rows.push_back({formatBytes(static_cast<double>(missed.bytes)), producer,
-                    missed.siblings ? consumer + " (sibling)" : consumer,
-                    std::string(reasonInfo(missed.finding.verdict.reason).title), source});
+                    missed.siblings ? consumer + " (sibling)" : consumer, missed.reasonTitle(), source});
   }
   if (question.json) return writeOutput(jsonText(Json{{"schema", kJsonSchema}, {"missed", list}}));
   return writeOutput(list.empty() ? "No value passes between two kernels, and no two read the same one.\n"
@@ -170,6 +156,12 @@ Command asking(Command command, const std::shared_ptr<Question>& question,
   command.run = [=] {
     return withModule(question->file, question->options, [&](const Loaded& loaded) {
       ASSIGN_OR_RETURN(const Trace trace, traceOf(loaded, question->options));
+      if (loaded.isWholeDump && !trace.last().dump) {
+        std::cerr << loaded.source->name << ": note: with these options the passes are Fusescope's, not the dump's\n";
+      } else if (question->options.target != trace.target) {
+        std::cerr << loaded.source->name << ": note: these are the dump's own passes, for " << trace.target
+                  << "; add --from input to run Fusescope's for " << question->options.target << '\n';
+      }
       question->options.target = trace.target;
       return answer(*question, trace);
     });
@@ -186,18 +178,19 @@ Command whyCommand() {
        .summary = "Say why two instructions are, or are not, in one kernel",
        .examples = "  fusescope-cli why model.hlo exp.1 reduce_sum.7\n  fusescope-cli why model.hlo body/add.3 "
                    "body/mul.4 --target h100 --json",
-       .arguments = {{"PRODUCER", &question->first, "A name in the input, or COMPUTATION/NAME"},
+       .arguments = {{"PRODUCER", &question->first, "A name in the input or after any pass, or COMPUTATION/NAME"},
                      {"CONSUMER", &question->second, "Another; the order does not matter"}}},
       question, answerWhy);
 }
 
 Command historyCommand() {
   const auto question = std::make_shared<Question>();
-  return asking({.name = "history",
-                 .summary = "Follow an instruction through the passes to its kernels",
-                 .examples = "  fusescope-cli history model.hlo exp.1",
-                 .arguments = {{"NAME", &question->first, "A name in the input or the result, or COMPUTATION/NAME"}}},
-                question, answerHistory);
+  return asking(
+      {.name = "history",
+       .summary = "Follow an instruction through the passes to its kernels",
+       .examples = "  fusescope-cli history model.hlo exp.1",
+       .arguments = {{"NAME", &question->first, "A name in the input or after any pass, or COMPUTATION/NAME"}}},
+      question, answerHistory);
 }
 
 Command missedCommand() {

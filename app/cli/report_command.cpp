@@ -64,11 +64,11 @@ std::string forPeople(const Json& report) {
                        formatSeconds(kernel["estimated_seconds"]), kernel["shape"]});
   }
   return absl::StrCat(formatTable(passes, "lrr"), "\n", formatTable(kernels, "llrrl"), "\n", report["kernels"].size(),
-                      " kernels, ", formatBytes(report["temp_bytes"]), " of temporaries (lower bound ",
-                      formatBytes(report["temp_lower_bound_bytes"]), ")\n", "Estimated for ",
-                      report["device"].get<std::string>(), ": ", formatSeconds(report["estimated_seconds"]), ", and ",
-                      formatBytes(report["bytes_moved"]), " moved with each loop body counted once\n",
-                      overridesForPeople(report["overrides"]));
+                      report["kernels"].size() == 1 ? " kernel, " : " kernels, ", formatBytes(report["temp_bytes"]),
+                      " of temporaries (lower bound ", formatBytes(report["temp_lower_bound_bytes"]), ")\n",
+                      "Estimated for ", report["device"].get<std::string>(), ": ",
+                      formatSeconds(report["estimated_seconds"]), ", and ", formatBytes(report["bytes_moved"]),
+                      " moved with each loop body counted once\n", overridesForPeople(report["overrides"]));
 }
 
 absl::Status report(const ReportArguments& arguments, const Loaded& loaded) {

@@ -162,6 +162,8 @@ absl::Status inherit(Json& object) {
   const auto* const base = std::ranges::find(files, file, &DeviceFile::name);
   if (base == files.end()) return badInput("field \"like\" must be one of ", builtInNames());
   ASSIGN_OR_RETURN(const Json inherited, parseObject(base->text));
+  if (object.contains("kind") && object["kind"] != inherited["kind"])
+    return badInput("field \"kind\" must be that of the device in \"like\", ", inherited["kind"].dump());
   for (const auto& field : inherited.items()) {
     if (field.key() != "title") object.emplace(field.key(), field.value());
   }

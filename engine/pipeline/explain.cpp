@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
 #include "engine/hlo/source_location.h"
+#include "engine/kernel/kernel_list.h"
 #include "engine/pipeline/finished_plan.h"
 #include "engine/pipeline/logged_findings.h"
 #include "engine/pipeline/overrides.h"
@@ -47,12 +51,22 @@ std::string describeBasis(const Explanation& explanation, const Trace& trace) {
     return absl::StrCat(trace[finding.step + 1].dump ? "From XLA's own log of " : "Decided by ", finding.pass, ".");
   }
   if (explanation.basis == Basis::Reading) {
-    return explanation.fused
-               ? "They arrived that way."
-               : "The module arrived already fused, so this is our reading of XLA's rules, not its record.";
+    return "The module arrived already fused, so this is our reading of XLA's rules, not its record.";
   }
-  return explanation.fused ? "No fusion pass joined them."
-                           : "No pass considered this pair; it was judged for this question.";
+  return "No pass considered this pair; it was judged for this question.";
+}
+
+// A finding speaks of instructions by the names that they had at its step.
+std::string describeRenaming(const Trace& trace, const Track& track, int asked, const Finding& finding) {
+  const std::vector<absl::string_view> words = absl::StrSplit(finding.text, absl::ByAnyChar(" ,:"));
+  const std::string& given = trace[asked].module[track[asked].front()].name;
+  for (const InstrId id : track[finding.step]) {
+    const std::string& name = trace[finding.step].module[id].name;
+    const auto isName = [&](absl::string_view word) { return absl::StripSuffix(word, ".") == name; };
+    if (name != given && std::ranges::any_of(words, isName))
+      return absl::StrCat(" ", name, " stands for ", given, " there.");
+  }
+  return "";
 }
 
 std::string adviseForXla(const Module& module, InstrId producer, InstrId consumer, bool force, bool siblings) {
@@ -96,6 +110,10 @@ void settle(OverrideOutcome& outcome, const Explanation& explanation) {
 
 }  // namespace
 
+std::string MissedFusion::reasonTitle() const {
+  return absl::StrCat(reasonInfo(finding.verdict.reason).title, basis == Basis::Reading ? " (our reading)" : "");
+}
+
 struct Explainer::State {
   State(Trace givenTrace, Options givenOptions)
       : trace(std::move(givenTrace)),
@@ -104,7 +122,7 @@ struct Explainer::State {
 
   FinishedPlan& plan(int step) { return plans.try_emplace(step, trace, step, options, device).first->second; }
 
-  // A kernel of each in one computation, and if possible one that feeds the other.
+  // A kernel of each in one computation: if possible one that feeds the other, or else two that read the same.
   std::optional<std::pair<InstrId, InstrId>> nearestKernels(const std::vector<InstrId>& firsts,
                                                             const std::vector<InstrId>& seconds, int step) {
     const Module& module = trace[step].module;
@@ -113,7 +131,7 @@ struct Explainer::State {
       for (const InstrId second : seconds) {
         if (module[first].parent != module[second].parent) continue;
         if (plan(step).feeds(first, second) || plan(step).feeds(second, first)) return std::pair(first, second);
-        if (!best) best = {first, second};
+        if (!best || (first != second && plan(step).readTheSame(first, second))) best = {first, second};
       }
     }
     return best;
@@ -165,6 +183,17 @@ struct Explainer::State {
     if (explanation.finding.verdict.reason == Reason::Forbidden) explanation.forcing = explanation.finding;
   }
 
+  // Of two that share a kernel though no log says so.
+  std::string describeUnloggedJoin(const Track& first, const Track& second) const {
+    int step = trace.size() - 1;
+    const auto together = [&](int at) {
+      return !inBoth(lineage.holders(first[at], at), lineage.holders(second[at], at)).empty();
+    };
+    while (step > 0 && together(step - 1)) --step;
+    if (step == 0) return "They arrived that way.";
+    return absl::StrCat(trace[step].dump ? "XLA's " : "", trace[step].pass, " brought them together.");
+  }
+
   Trace trace;
   Options options;
   Device device;
@@ -194,7 +223,9 @@ Explanation Explainer::why(InstrId first, InstrId second, int step) const {
   explanation.fused = !shared.empty();
   explanation.text = absl::StrCat(trace[step].module[first].name, " and ", trace[step].module[second].name);
   if (explanation.fused) {
-    absl::StrAppend(&explanation.text, " are in one kernel, ", trace.last().module[shared.front()].name, ". ");
+    absl::StrAppend(&explanation.text,
+                    isKernel(trace.last().module[shared.front()]) ? " are in one kernel, " : " are one instruction, ",
+                    trace.last().module[shared.front()].name, ". ");
     const std::optional<Finding> joining = state_->logged.joining(firstTrack, secondTrack);
     if (joining) explanation.basis = Basis::Logged;
     explanation.finding =
@@ -203,7 +234,17 @@ Explanation Explainer::why(InstrId first, InstrId second, int step) const {
     explanation.text += " are not in one kernel. ";
     state_->explainApart(firstTrack, secondTrack, step, explanation);
   }
-  absl::StrAppend(&explanation.text, explanation.finding.text, " ", describeBasis(explanation, trace));
+  Finding& finding = explanation.finding;
+  absl::StrAppend(&finding.text, describeRenaming(trace, firstTrack, step, finding),
+                  describeRenaming(trace, secondTrack, step, finding));
+  if (finding.verdict.reason == Reason::NotAttempted && state_->options.settings.contains("move_limit"))
+    finding.text += " move_limit may have stopped a pass short of it.";
+  const bool unloggedJoin = explanation.fused && explanation.basis != Basis::Logged;
+  absl::StrAppend(
+      &explanation.text, finding.text, " ",
+      unloggedJoin ? state_->describeUnloggedJoin(firstTrack, secondTrack) : describeBasis(explanation, trace));
+  for (std::vector<InstrId>* holders : {&explanation.firstKernels, &explanation.secondKernels})
+    std::erase_if(*holders, [&](InstrId id) { return !isKernel(trace.last().module[id]); });
   return explanation;
 }
 
@@ -233,6 +274,7 @@ std::vector<MissedFusion> Explainer::missedFusions(std::size_t most) const {
     Explanation explanation = why(candidate.producer, candidate.consumer, candidate.step);
     if (explanation.fused) continue;
     candidate.finding = std::move(explanation.finding);
+    candidate.basis = explanation.basis;
     missed.push_back(std::move(candidate));
   }
   return missed;

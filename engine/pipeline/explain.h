@@ -46,6 +46,10 @@ struct MissedFusion {
   bool siblings = false;
   std::int64_t bytes = 0;  // Estimated traffic that one kernel would save; a loop's body counts once.
   Finding finding;
+  Basis basis = Basis::Logged;
+
+  // For a list. It says so if the reason is our reading of XLA's rules.
+  std::string reasonTitle() const;
 };
 
 struct OverrideOutcome {

@@ -33,6 +33,21 @@ InstrId sharedInput(const GroupGraph& graph, GroupId first, GroupId second) {
   return best;
 }
 
+InstrId behindViews(const GroupGraph& graph, InstrId value) {
+  const auto isView = [&](const Instruction& at) {
+    const bool element = at.opcode == Opcode::GetTupleElement && graph[graph.producerOf(at.id)].name == at.id;
+    return element || at.opcode == Opcode::Bitcast || at.opcode == Opcode::OptBarrier;
+  };
+  while (isView(graph[value])) value = graph[value].operands[0];
+  return value;
+}
+
+bool readOneArray(const GroupGraph& graph, GroupId first, GroupId second) {
+  const auto arrayOf = [&](const KernelBody::Operand& operand) { return behindViews(graph, operand.value); };
+  const auto& operands = graph[first].operands;
+  return std::ranges::find_first_of(operands, graph[second].operands, {}, arrayOf, arrayOf) != operands.end();
+}
+
 // Between two kernels that only views or barriers separate, the cause is the view and not the cycle.
 Verdict blameView(const GroupGraph& graph, Verdict verdict) {
   if (verdict.reason != Reason::Cycle || verdict.evidence->path.size() < 3) return verdict;
@@ -70,15 +85,6 @@ class TrafficLister {
     return isKernel(instruction) && !hasTrait(instruction.opcode, kControlFlow);
   }
 
-  InstrId behindViews(InstrId value) const {
-    const auto isView = [&](const Instruction& at) {
-      const bool element = at.opcode == Opcode::GetTupleElement && graph_[graph_.producerOf(at.id)].name == at.id;
-      return element || at.opcode == Opcode::Bitcast || at.opcode == Opcode::OptBarrier;
-    };
-    while (isView(graph_[value])) value = graph_[value].operands[0];
-    return value;
-  }
-
   void noteReads(GroupId id) {
     const Group& group = graph_[id];
     const KernelWork work = model_.profile(group, group.isFusion()).work();
@@ -88,7 +94,7 @@ class TrafficLister {
       const Shape& shape = graph_[operand.value].shape;
       if (operand.uses.empty() || !shape.isArray()) continue;
       const double bytes = std::min(touched[operand.value], static_cast<double>(shape.byteSize()));
-      reads_[behindViews(operand.value)].push_back(
+      reads_[behindViews(graph_, operand.value)].push_back(
           {id, group.members[operand.uses.front().member].id, static_cast<std::int64_t>(bytes)});
     }
   }
@@ -142,6 +148,11 @@ bool FinishedPlan::feeds(InstrId producer, InstrId consumer) {
   return graph.feeds(graph.producerOf(producer), graph.producerOf(consumer));
 }
 
+bool FinishedPlan::readTheSame(InstrId first, InstrId second) {
+  const GroupGraph& graph = graphOf(module_[first].parent);
+  return readOneArray(graph, graph.producerOf(first), graph.producerOf(second));
+}
+
 Finding FinishedPlan::findingOf(const GroupGraph& graph, const Join& join, Verdict verdict) const {
   return {.step = step_,
           .producer = graph[join.producer].name,
@@ -162,7 +173,9 @@ Verdict FinishedPlan::judgeNoEdge(const GroupGraph& graph, const Join& join) con
   if (verdict.allowed()) verdict = checkLegal(graph, Move::MergeSiblings, join.producer, join.consumer);
   if (!verdict.allowed()) return verdict;
   const InstrId shared = sharedInput(graph, join.producer, join.consumer);
-  if (shared == InstrId::None) return {Reason::Unrelated};
+  // No pass looks for siblings behind a view.
+  if (shared == InstrId::None)
+    return {readOneArray(graph, join.producer, join.consumer) ? Reason::NotAttempted : Reason::Unrelated};
   if (!device_.isGpu() || (!byPriority_ && !byClassic_))
     return judgeForced(graph, join, hardLimitsOf(options_, device_));
   return judgeSiblings(graph, join.producer, join.consumer, shared, multiOutputOptionsOf(options_, device_));

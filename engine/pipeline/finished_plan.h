@@ -19,6 +19,8 @@ class FinishedPlan {
   Finding judge(InstrId first, InstrId second);
   Finding judgeForcing(InstrId first, InstrId second);
   bool feeds(InstrId producer, InstrId consumer);
+  // Directly or through views.
+  bool readTheSame(InstrId first, InstrId second);
 
   // Without findings, and in no order.
   std::vector<MissedFusion> traffic();

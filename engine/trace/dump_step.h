@@ -31,9 +31,10 @@ struct DumpThunk {
 
 // What a step read from XLA's dump has besides its module. Every figure here is XLA's.
 struct DumpStep {
-  int snapshot = 0;      // Its place among SourceModule::snapshots.
-  int skipped = 0;       // Snapshots between the step before and this one that are not in the trace.
-  std::string pipeline;  // Empty for the first and last.
+  int snapshot = 0;         // Its place among SourceModule::snapshots.
+  int skipped = 0;          // Snapshots between the step before and this one that are not in the trace.
+  bool followsGap = false;  // Passes that XLA did not dump may have made some of its changes.
+  std::string pipeline;     // Empty for the first and last.
   std::string file;
   // The links of the step's provenance that rest on metadata or structure, not on a name. Sorted.
   std::vector<Provenance::Link> guesses;

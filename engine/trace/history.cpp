@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "engine/hlo/source_location.h"
+#include "engine/kernel/kernel_list.h"
 #include "engine/trace/dump_step.h"
 #include "engine/trace/fusion_log.h"
 #include "engine/trace/lineage.h"
@@ -27,6 +28,12 @@ bool restsOnGuess(const Step& pass, const std::vector<InstrId>& before, const st
          });
 }
 
+std::vector<InstrId> kernelsHolding(const Lineage& lineage, absl::Span<const InstrId> ids, int step) {
+  std::vector<InstrId> holders = lineage.holders(ids, step);
+  std::erase_if(holders, [&](InstrId id) { return !isKernel(lineage.trace()[step].module[id]); });
+  return holders;
+}
+
 class Teller {
  public:
   Teller(const Lineage& lineage, History& history) : lineage_(lineage), trace_(lineage.trace()), history_(history) {}
@@ -38,7 +45,7 @@ class Teller {
     if (after.empty()) {
       add("removed");
     } else if (pass.fusion) {
-      if (before != after) add(hedge + describeFusing(step, after));
+      if (before != after) add(hedge + describeFusing(step, before, after));
       for (std::string& refusal : refusals(step, before)) add(std::move(refusal));
     } else if (before != after) {
       std::vector<InstrId> arrivals;
@@ -51,9 +58,12 @@ class Teller {
   }
 
  private:
-  std::string describeFusing(int step, const std::vector<InstrId>& ids) const {
-    const std::vector<InstrId> holders = lineage_.holders(ids, step);
+  std::string describeFusing(int step, const std::vector<InstrId>& before, const std::vector<InstrId>& after) const {
+    const std::vector<InstrId> holders = kernelsHolding(lineage_, after, step);
     const std::string names = listNames(trace_[step].module, holders);
+    if (holders.empty()) return absl::StrCat("rewritten as ", listNames(trace_[step].module, after));
+    if (names == listNames(trace_[step - 1].module, kernelsHolding(lineage_, before, step - 1)))
+      return absl::StrCat("more was fused into ", names);
     if (holders.size() == 1) return absl::StrCat("fused into ", names);
     return absl::StrCat("now computed by ", holders.size(), " kernels: ", names);
   }
@@ -70,16 +80,18 @@ class Teller {
     return absl::StrCat("rewritten as ", listNames(module, arrivals), " (", first.opcodeName(), ")");
   }
 
-  // Those that kept its value in memory.
+  // Those that kept its value in memory, or its kernel from a sibling.
   std::vector<std::string> refusals(int step, const std::vector<InstrId>& ids) const {
     const Module& module = trace_[step - 1].module;
     std::vector<InstrId> kernels = lineage_.holders(ids, step - 1);
     std::erase_if(kernels, [&](InstrId id) { return !std::ranges::binary_search(ids, computerOf(module, id)); });
     std::vector<std::string> texts;
     for (const Decision& decision : trace_[step].fusion->decisions) {
-      if (decision.fused() || !std::ranges::binary_search(kernels, decision.producer)) continue;
+      const bool isHost =
+          decision.move == Move::MergeSiblings && std::ranges::binary_search(kernels, decision.consumer);
+      if (decision.fused() || !(isHost || std::ranges::binary_search(kernels, decision.producer))) continue;
       if (texts.size() == kMostNames) break;
-      texts.push_back(absl::StrCat("not fused with ", module[decision.consumer].name, ": ",
+      texts.push_back(absl::StrCat("not fused with ", module[isHost ? decision.producer : decision.consumer].name, ": ",
                                    reasonInfo(decision.verdict.reason).title));
     }
     return texts;
@@ -112,7 +124,13 @@ History historyOf(const Lineage& lineage, InstrId id, int step) {
   const std::vector<std::vector<InstrId>> ids = lineage.track(first.id, born);
   Teller teller(lineage, history);
   for (int at = born + 1; at < trace.size() && !ids[at - 1].empty(); ++at) teller.tell(at, ids[at - 1], ids[at]);
-  history.kernels = lineage.holders(ids.back(), trace.size() - 1);
+  for (History::Event& event : history.events) {
+    const DumpStep* dump = trace[event.step].dump.get();
+    if (dump != nullptr && event.step > 0 && !trace[event.step].fusion && (dump->followsGap || dump->skipped > 0))
+      event.text += dump->followsGap ? " (here, or by an earlier pass that was not dumped)"
+                                     : " (here, or in an earlier snapshot that was not read)";
+  }
+  history.kernels = kernelsHolding(lineage, ids.back(), trace.size() - 1);
   return history;
 }
 

@@ -107,9 +107,13 @@ std::vector<InstrId> Lineage::advance(absl::Span<const InstrId> ids, int step) c
   for (const InstrId id : ids) {
     const bool survives = pass.module.contains(id);
     if (survives) next.push_back(id);
+    const auto isAlike = [&](const Link& link) { return pass.module[link.to].opcode == before[id].opcode; };
+    const bool hasHeir = std::ranges::any_of(linksFrom(pass, id), isAlike);
     for (const Link& link : linksFrom(pass, id)) {
       const Instruction& made = pass.module[link.to];
-      const bool alike = made.opcode == before[id].opcode;
+      // A view around the rewritten instruction does none of its work, and may end in another kernel.
+      if (hasHeir && !isAlike(link) && (made.opcode == Opcode::Reshape || made.opcode == Opcode::Bitcast)) continue;
+      const bool alike = isAlike(link);
       if (pass.fusion && !pass.dump) {
         if (alike && made.parent != before[id].parent) next.push_back(link.to);
       } else if (!survives || (alike && made.opcode != Opcode::Copy)) {

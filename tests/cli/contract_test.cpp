@@ -42,6 +42,7 @@ class TestContract : public QObject {
   void exitsWithTheCause();
   void pointsAtTheFault();
   void tracesACopyToItsPass();
+  void advisesOnlyWhatWorks();
   void readsTheInputOfASession();
   void printsWhatItReadsBack();
 };
@@ -120,6 +121,18 @@ void TestContract::printsWhatItReadsBack() {
     QVERIFY2(fused.exitCode == 0, fused.errors.c_str());
     QVERIFY2(runWords("opt - --passes none", fused.output).output == fused.output, qPrintable(example.fileName()));
   }
+}
+
+void TestContract::advisesOnlyWhatWorks() {
+  const auto why = [](const QString& flags) {
+    std::vector<std::string> words{"why", sourcePath("resources/examples/column_moments.hlo"), "moment1", "moment5",
+                                   "--target=h100"};
+    for (const QString& flag : flags.split(' ', Qt::SkipEmptyParts)) words.push_back(flag.toStdString());
+    return QString::fromStdString(cli(words).output);
+  };
+  const QStringList ways = why("").section("To change it", 1).trimmed().split(", or ");
+  QCOMPARE(ways.size(), 2);
+  for (const QString& flags : ways) QVERIFY2(why(flags).contains("are in one kernel"), qPrintable(flags));
 }
 
 void TestContract::tracesACopyToItsPass() {

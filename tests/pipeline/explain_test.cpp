@@ -6,6 +6,7 @@
 #include "engine/kernel/kernel_list.h"
 #include "engine/kernel/time_model.h"
 #include "engine/pipeline/overrides.h"
+#include "engine/pipeline/pair_names.h"
 #include "engine/pipeline/pipeline.h"
 #include "engine/runtime/interpreter/interpreter.h"
 #include "engine/trace/buffer_plan.h"
@@ -83,6 +84,8 @@ class TestExplain : public QObject {
   void refusesUnknownNames();
   void tellsHistory();
   void ranksMissedFusions();
+  void namesMissedFusionsSoThatWhyAgrees();
+  void takesTheNamesOfAnyStep();
   void columnMomentsFillTheBudget();
   void smoothingChainIsCut();
   void overlappingUpdateReadsOldValues();
@@ -194,6 +197,46 @@ void TestExplain::ranksMissedFusions() {
   QVERIFY(missed[2].siblings);
   QCOMPARE(missed[2].bytes, 4'800'000'000);
   QCOMPARE(run.explainer.missedFusions(1).size(), 1U);
+}
+
+void TestExplain::namesMissedFusionsSoThatWhyAgrees() {
+  // The input's `inner` stands for both calls, and `scan` is split into several kernels.
+  const Module module = testing::parseOrDie(R"(
+    sum { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }
+    both { u = f32[4096] parameter(0) v = f32[4096] parameter(1) inner = multiply(u, v) }
+    ENTRY e {
+      x = f32[4096] parameter(0)  zero = f32[] constant(0)
+      first = call(x, x), to_apply=both
+      grown = exponential(first)
+      scan = f32[4096] reduce-window(grown, zero), window={size=4096 pad=4095_0}, to_apply=sum
+      second = call(grown, scan), to_apply=both })");
+  const Trace trace = runPipeline(module, {}).value();
+  const Explainer explainer(trace, {});
+  const std::vector<MissedFusion> all = explainer.missedFusions();
+  QVERIFY(all.size() > 2);
+  for (const MissedFusion& missed : all) {
+    const auto [producer, consumer] = pairNames(missed, trace, explainer);
+    const absl::StatusOr<PairAt> pair = findPairInTrace(trace, producer, consumer);
+    VERIFY_OK(pair);
+    QCOMPARE(codeOf(explainer.why(pair->first, pair->second, pair->step).finding), codeOf(missed.finding));
+  }
+}
+
+void TestExplain::takesTheNamesOfAnyStep() {
+  const Run run("column_moments", {.target = "h100"});
+  const std::string kernel = run.trace.last().module[run.why("moment1", "moment3").secondKernels.front()].name;
+  const PairAt pair = findPairInTrace(run.trace, "moment1", kernel).value();
+  QCOMPARE(codeOf(run.explainer.why(pair.first, pair.second, pair.step).finding), "shared-memory");
+  QVERIFY(!findPairInTrace(run.trace, "moment1", "moment1").ok());
+  QVERIFY(!findPairInTrace(run.trace, kernel, "nothing").ok());
+  // The kernel that others were refused by tells of them too.
+  const History history = run.explainer.history(findInTrace(run.trace, "moment1")->id);
+  QVERIFY(std::ranges::any_of(history.events, [](const auto& event) { return contains(event.text, "shared memory"); }));
+
+  const Run mixed("mixed", {});
+  QVERIFY(mixed.why("x", "grown").firstKernels.empty());
+  QVERIFY(contains(mixed.why("same", "grown").text, "flip stands for same there."));
+  QVERIFY(contains(mixed.why("same", "flip").text, "cse brought them together."));
 }
 
 void TestExplain::columnMomentsFillTheBudget() {

@@ -161,7 +161,8 @@ Styling byTime(const SchemeInput& input) {
       "Time as a kernel (estimated):");
 }
 
-// The last reason for which each instruction was kept out of a consumer, by the pictured step or before it.
+// The last reason for which each instruction was kept out of a consumer, or else the first for which it was kept from a
+// sibling, by the pictured step or before it.
 std::vector<Reason> refusalsOf(const ViewState& state, const ModulePicture& picture) {
   std::vector<Reason> reasons(picture.nodes.size(), Reason::Allowed);
   for (int step = 1; step <= state.step; ++step) {
@@ -172,7 +173,8 @@ std::vector<Reason> refusalsOf(const ViewState& state, const ModulePicture& pict
       return nodes;
     };
     for (const Decision& decision : state.trace[step].fusion->decisions) {
-      if (decision.move == Move::MergeSiblings) continue;
+      const bool siblings = decision.move == Move::MergeSiblings;
+      if (siblings && decision.fused()) continue;
       const std::vector<int> producers = nodesOf(decision.producer);
       if (decision.fused()) {
         if (!decision.producerRemains && !producers.empty() && producers.front() >= 0)
@@ -180,9 +182,14 @@ std::vector<Reason> refusalsOf(const ViewState& state, const ModulePicture& pict
         continue;
       }
       const std::vector<int> consumers = nodesOf(decision.consumer);
-      for (const int node : producers) {
-        if (node >= 0 && std::ranges::count(consumers, node) == 0) reasons[node] = decision.verdict.reason;
-      }
+      const auto mark = [&](const std::vector<int>& nodes, const std::vector<int>& others) {
+        for (const int node : nodes) {
+          if (node >= 0 && std::ranges::count(others, node) == 0 && (!siblings || reasons[node] == Reason::Allowed))
+            reasons[node] = decision.verdict.reason;
+        }
+      };
+      mark(producers, consumers);
+      if (siblings) mark(consumers, producers);
     }
   }
   return reasons;
@@ -203,7 +210,7 @@ Styling byRefusal(const SchemeInput& input) {
                    [](const auto& step) { return step->fusion != nullptr; })) {
     styling.legend = {{{}, "No fusion pass has run by this step, so nothing has been refused."}};
   } else {
-    styling.legend = {{{}, "Kept out of a consumer as:"},
+    styling.legend = {{{}, "Kept from a consumer or a sibling as:"},
                       {colours[1], "illegal"},
                       {colours[2], "over a limit"},
                       {colours[3], "not profitable"}};

@@ -48,10 +48,7 @@ void MissedView::fillTable() {
     return qs(moduleOf(row)[at(row).producer].name) + (at(row).siblings ? " + " : " → ") +
            qs(moduleOf(row)[at(row).consumer].name);
   };
-  const auto reason = [=, isDump = state().snapshots != nullptr](int row) {
-    const Finding& finding = at(row).finding;
-    return qs(reasonInfo(finding.verdict.reason).title) + (isDump && finding.decision < 0 ? " (our reading)" : "");
-  };
+  const auto reason = [=](int row) { return qs(at(row).reasonTitle()); };
   const auto kind = [=](int row) { return qs(className(at(row).finding.verdict.verdictClass())); };
   const auto source = [=](int row) { return qs(sourceLine(moduleOf(row), moduleOf(row)[at(row).producer])); };
   table_->setRows(static_cast<int>(missed_->size()), {{"Est. cost", [=](int row) { return bytesText(at(row).bytes); },

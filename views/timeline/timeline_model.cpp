@@ -95,7 +95,13 @@ void paintDecision(QPainter& painter, const QRect& rect, const Trace& trace, con
 }  // namespace
 
 std::vector<DecisionRow> filterDecisions(const FusionLog& log, const Module& module, const DecisionFilter& filter) {
-  const auto isNamed = [&](InstrId id) { return qs(module[id].name).contains(filter.name, Qt::CaseInsensitive); };
+  const auto matches = [&](InstrId id) { return qs(module[id].name).contains(filter.name, Qt::CaseInsensitive); };
+  // A fusion also goes by the names of what it holds, which are the ones that the user knows.
+  const auto isNamed = [&](InstrId id) {
+    return matches(id) ||
+           (module[id].opcode == Opcode::Fusion &&
+            std::ranges::any_of(module[module[id].attributes.computation(Attr::Calls)].instructions, matches));
+  };
   std::vector<DecisionRow> rows;
   std::map<std::tuple<InstrId, InstrId, Reason>, std::size_t> refusals;
   for (int index = 0; index < log.decisions.size(); ++index) {
