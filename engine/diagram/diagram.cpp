@@ -223,12 +223,14 @@ class DiagramBuilder {
           farEnd >= 0 ? between(std::min(focus, farEnd), std::max(focus, farEnd)) : neighbourhood(focus);
       std::erase_if(boxes, [&](int index) { return !kept[index]; });
     }
-    const int count = static_cast<int>(boxes.size());
+    const int count = diagram_.chosen = static_cast<int>(boxes.size());
     if (count <= options_.boxLimit) return boxes;
     // Parts start at fixed places and overlap by half, so that nearby foci share one layout.
     const int size = std::min(options_.partSize, options_.boxLimit);
     const int stride = std::max(1, size / 2);
-    const int position = focus < 0 ? 0 : static_cast<int>(std::ranges::find(boxes, focus) - boxes.begin());
+    auto centre = std::ranges::find(boxes, boxOf(options_.centre));
+    if (centre == boxes.end()) centre = focus < 0 ? boxes.begin() : std::ranges::find(boxes, focus);
+    const auto position = static_cast<int>(centre - boxes.begin());
     const int begin = std::min(std::max(0, position - stride / 2) / stride * stride, count - size);
     const int end = begin + size;
     diagram_.first = begin;

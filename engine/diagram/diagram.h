@@ -14,8 +14,8 @@ struct DiagramOptions {
   std::set<InstrId> toggled;  // Fusions that do the opposite of `unfoldAll`.
   std::set<InstrId> pinned;   // Never stubs.
   // With a radius, only what lies within that many edges of the focus is drawn; with a far end, only the paths
-  // between it and the focus. Past `boxLimit` boxes, only `partSize` of them around the focus are.
-  InstrId focus = InstrId::None, farEnd = InstrId::None;
+  // between it and the focus. Past `boxLimit` boxes, only `partSize` of them are: around the centre, or else the focus.
+  InstrId focus = InstrId::None, farEnd = InstrId::None, centre = InstrId::None;
   int radius = 0;
   int boxLimit = 4000, partSize = 4000;
 
@@ -43,8 +43,9 @@ struct Diagram {
   std::vector<Edge> edges;
   std::vector<Group> groups;
 
-  // The whole computation has `total` boxes. If `nodes` is a run of them, these are its neighbours, or None.
-  int total = 0, first = 0;
+  // The whole computation has `total` boxes, of which the options choose some. If `nodes` is a run of those, these are
+  // its neighbours, or None.
+  int total = 0, chosen = 0, first = 0;
   InstrId previous = InstrId::None, next = InstrId::None;
 };
 

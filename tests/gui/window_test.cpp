@@ -291,6 +291,23 @@ class TestWindow : public QObject {
     QCOMPARE(app.nodeNames(kAfter).size(), 9);
   }
 
+  void pagesAlongLongPaths() {
+    const Driver app;
+    app.session().setOptions({.passes = std::vector<std::string>()});
+    app.open(app.write("chain.hlo", chain(1500)), {.selection = {"n100", "n1300"}});
+    app.trigger("Only the Paths between the Pair");
+    const Selection pair = app.state().selection;
+    const QList<QLabel*> labels = app.window.findChildren<QLabel*>();
+    QLabel* notice = *std::ranges::find_if(labels, [](QLabel* each) { return each->text().contains("Later part"); });
+    QVERIFY(notice->text().contains("of 1,201"));
+    for (int page = 0; page < 20 && notice->text().contains("Later part"); ++page) {
+      Q_EMIT notice->linkActivated("next");
+      app.settle();
+    }
+    QCOMPARE(app.nodeNames(kAfter).back(), "n1300");
+    QVERIFY(app.state().selection == pair);
+  }
+
   void keepsMetadataAsText() {
     const Driver app;
     app.open(

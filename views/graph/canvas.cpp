@@ -6,6 +6,7 @@
 #include <QToolTip>
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "views/core/format.h"
 #include "views/core/theme.h"
@@ -126,6 +127,22 @@ void Canvas::moveByUser(Camera camera, Motion motion) {
   const QPointF from = goal_.centre;
   setCamera(camera, motion);
   Q_EMIT cameraMoved((goal_.centre - from) * goal_.zoom);
+}
+
+// A long graph wanders sideways. Scrolling along it follows, if the half of the view that lies ahead would be empty.
+Canvas::Camera Canvas::besideNodes(Camera camera) const {
+  if (!picture_) return camera;
+  QRectF ahead = areaSeenBy(camera);
+  camera.centre.y() > goal_.centre.y() ? ahead.setTop(camera.centre.y()) : ahead.setBottom(camera.centre.y());
+  std::optional<double> nearest;
+  for (const Picture::Node& node : picture_->nodes) {
+    if (node.rect.bottom() < ahead.top() || node.rect.top() > ahead.bottom()) continue;
+    const double offset = node.rect.center().x() - camera.centre.x();
+    if (std::abs(offset) < ahead.width() / 2) return camera;
+    if (!nearest || std::abs(offset) < std::abs(*nearest)) nearest = offset;
+  }
+  camera.centre.rx() += nearest.value_or(0);
+  return camera;
 }
 
 QRectF Canvas::areaSeenBy(const Camera& camera) const {
@@ -270,13 +287,17 @@ void Canvas::wheelEvent(QWheelEvent* event) {
   }
   QPointF shift = smooth ? event->pixelDelta() : event->angleDelta();
   if (event->modifiers().testFlag(Qt::ShiftModifier)) shift = shift.transposed();
-  moveByUser({goal_.centre - shift / goal_.zoom, goal_.zoom}, motion);
+  const Camera moved{goal_.centre - shift / goal_.zoom, goal_.zoom};
+  const bool vertical = std::abs(shift.y()) > 2 * std::abs(shift.x());
+  const Camera camera = vertical ? besideNodes(moved) : moved;
+  moveByUser(camera, camera.centre == moved.centre ? motion : Motion::Glide);
 }
 
 void Canvas::keyPressEvent(QKeyEvent* event) {
   const int key = event->key();
   if (key == Qt::Key_PageUp || key == Qt::Key_PageDown) {
-    moveByUser({goal_.centre + QPointF(0, (key == Qt::Key_PageUp ? -0.8 : 0.8) * visibleArea().height()), goal_.zoom},
+    moveByUser(besideNodes({goal_.centre + QPointF(0, (key == Qt::Key_PageUp ? -0.8 : 0.8) * visibleArea().height()),
+                            goal_.zoom}),
                Motion::Glide);
   } else if (picture_ &&
              ((key >= Qt::Key_Left && key <= Qt::Key_Down) || key == Qt::Key_Return || key == Qt::Key_Enter)) {

@@ -78,6 +78,7 @@ class Canvas : public QWidget {
  private:
   enum class Drag : std::uint8_t { None, Undecided, Pan, Minimap };
 
+  Camera besideNodes(Camera camera) const;
   QRectF areaSeenBy(const Camera& camera) const;
   QPointF toPicture(QPointF position) const;
   Hit hitAt(QPointF position) const;

@@ -70,6 +70,7 @@ GraphView::GraphView(Context& context, QWidget* parent)
   for (ColourScheme& scheme : standardSchemes()) addColourScheme(std::move(scheme));
   addControls();
   notice_->setTextFormat(Qt::RichText);
+  notice_->setWordWrap(true);
   notice_->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
   notice_->hide();
   column()->addWidget(notice_);
@@ -104,6 +105,9 @@ void GraphView::followLink(const QString& link) {
     setRadius(radius_ + (link == "wider" ? 1 : -1));
   } else if (link == "elsewhere" && isUpToDate()) {
     context().select(scene.changeElsewhere);
+  } else if (picture != nullptr && picture->chosen < picture->total) {
+    // The selection is what chose these nodes, so it must stay.
+    rebuild(Goal::ShowAnchor, (link == "next" ? picture->nodes.back() : picture->nodes.front()).id);
   } else if (picture != nullptr && isUpToDate()) {
     context().select({.id = link == "next" ? picture->next : picture->previous, .step = picture->step});
   }
@@ -117,7 +121,7 @@ void GraphView::setRadius(int radius) {
 
 void GraphView::scrollIntoNextPart(int side, QPointF shift) {
   const ModulePicture* picture = panes_->scene().panes[side].picture.get();
-  if (picture == nullptr || sceneJob_.isRunning() || diagram_.radius > 0 || onlyPaths_) return;
+  if (picture == nullptr || sceneJob_.isRunning()) return;
   const QRectF seen = panes_->canvas(side).visibleArea();
   const bool pastEnd = shift.y() > 0 && seen.bottom() > picture->bounds.bottom() && picture->next != InstrId::None;
   const bool pastStart = shift.y() < 0 && seen.top() < picture->bounds.top() && picture->previous != InstrId::None;
@@ -363,7 +367,11 @@ void GraphView::updateNotice() {
     parts << "Click a node and Shift-click another to see the paths between them.";
   if (picture != nullptr && picture->nodes.size() < picture->total) {
     const auto count = static_cast<std::int64_t>(picture->nodes.size());
-    const QString share = countText(count) + " of " + countText(picture->total) + " nodes";
+    const QString share =
+        count < picture->chosen
+            ? QString("nodes %1 to %2 of %3")
+                  .arg(countText(picture->first + 1), countText(picture->first + count), countText(picture->chosen))
+            : countText(count) + " of " + countText(picture->total) + " nodes";
     if (onlyPaths_ && state().selection.isPair()) {
       parts << (count == 2 && picture->edges.empty() ? "No path joins the two."
                                                      : "The paths between the two: " + share + '.');

@@ -82,6 +82,7 @@ ModulePicture pictureOf(const Trace& trace, int step, CompId computation, const 
     picture.clusters.push_back({.id = group.fusion, .title = qs(fusion.name), .folds = !group.planned});
   }
   picture.total = diagram.total;
+  picture.chosen = diagram.chosen;
   picture.first = diagram.first;
   picture.previous = diagram.previous;
   picture.next = diagram.next;

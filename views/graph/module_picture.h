@@ -15,7 +15,7 @@ struct ModulePicture : Picture {
   int step = 0;
   // Of the next step, if the picture shows what that step was given.
   std::shared_ptr<const Destinations> destinations = std::make_shared<const Destinations>();
-  int total = 0, first = 0;
+  int total = 0, chosen = 0, first = 0;
   InstrId previous = InstrId::None, next = InstrId::None;
 
   // The instruction's node, the folded fusion around it, or the root of the unfolded fusion that it is. Otherwise -1.

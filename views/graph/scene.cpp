@@ -76,14 +76,20 @@ class SceneBuilder {
     }
   }
 
+  InstrId anchorAt(int step) const {
+    for (const Anchor& anchor : request_.anchors) {
+      const InstrId id = firstDrawn(step, trace_.follow(anchor.id, anchor.step, step));
+      if (id != InstrId::None) return id;
+    }
+    return InstrId::None;
+  }
+
   // What a picture too large to draw whole is centred on. It is an instruction of the drawn computation.
   InstrId focusAt(int step) const {
     InstrId focus = InstrId::None;
     if (request_.showSelection || request_.diagram.radius > 0 || showsPaths())
       focus = firstDrawn(step, state_.selectedAt(step));
-    for (const Anchor& anchor : request_.anchors) {
-      if (focus == InstrId::None) focus = firstDrawn(step, trace_.follow(anchor.id, anchor.step, step));
-    }
+    if (focus == InstrId::None) focus = anchorAt(step);
     const std::vector<Provenance::Link>& links = state_.current().provenance.links;
     if (focus != InstrId::None || links.empty()) return focus;
     return firstDrawn(step, trace_.follow(links.front().from, state_.step - 1, step));
@@ -116,6 +122,7 @@ class SceneBuilder {
     DiagramOptions options = request_.diagram;
     options.toggled = scene_.toggled;
     options.focus = focusAt(pane.step);
+    if (!request_.showSelection && (showsPaths() || options.radius > 0)) options.centre = anchorAt(pane.step);
     if (showsPaths()) options.farEnd = firstDrawn(pane.step, state_.partnerAt(pane.step));
     auto picture = std::make_shared<ModulePicture>(pictureOf(trace_, pane.step, scene_.computation, options, isBefore));
     if (const absl::Status placed = place(*picture, layouter, stop); !placed.ok()) {

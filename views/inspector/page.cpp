@@ -53,11 +53,11 @@ void Page::callout(const Markup& text, const QColor& colour) {
 }
 
 void Page::row(const Markup& label, const Markup& value) {
-  constexpr int kLongestLabelBeside = 15;
+  constexpr int kLongestLabelBeside = 17;
   if (value.isEmpty()) return;
   const QString heading = faint(label).html_;
   const QString cells = label.html_.size() <= kLongestLabelBeside
-                            ? "<td width='34%'>" + heading
+                            ? "<td width='34%' style='white-space:pre'>" + heading
                             : "<td colspan='2'>" + heading + "</td></tr><tr><td width='34%'>";
   append("<tr>" + cells + "</td><td>" + value.html_ + "</td></tr>", true);
 }

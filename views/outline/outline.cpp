@@ -90,6 +90,10 @@ class OutlineBuilder {
         Outline::Entry& fold =
             entries_[add(parent, absl::StrCat(pattern, "  ×", repeats.size()), entries_[child].first)];
         fold.children = repeats;
+        // The titles differ only in numbers, of which the shorter is the smaller.
+        std::ranges::sort(fold.children, {}, [&](int each) {
+          return std::pair(entries_[each].title.size(), absl::string_view(entries_[each].title));
+        });
         for (const int repeat : repeats) fold.instructions += entries_[repeat].instructions;
       }
     }
