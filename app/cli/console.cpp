@@ -50,7 +50,13 @@ ExitStatus withModule(const InputFile& file, absl::FunctionRef<absl::Status(cons
 
 ExitStatus withModule(const InputFile& file, Options& options, absl::FunctionRef<absl::Status(const Loaded&)> work) {
   return withModule(file, [&](const Loaded& loaded) {
-    if (!file.keepsTarget && !loaded.entry().target.empty()) options.target = loaded.entry().target;
+    if (!file.keepsTarget && !loaded.entry().target.empty()) {
+      options.target = loaded.entry().target;
+      if (loaded.entry().snapshots.empty()) {
+        std::cerr << loaded.source->name << ": note: XLA compiled this for a GPU, so the target is " << options.target
+                  << "; --target picks another\n";
+      }
+    }
     return work(loaded);
   });
 }

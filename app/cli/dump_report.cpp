@@ -91,10 +91,11 @@ std::string forPeople(const Json& report, const Step& last) {
   return absl::StrCat(
       "XLA's own passes and figures, from its dump of ", report["module"].get<std::string>(), "\n\n", passTable(report),
       "\n", kernelTable(report["kernels"], !last.dump->thunks.empty()), "\n", report["kernels"].size(),
-      last.module.header.isScheduled ? " kernels. " : " kernels so far: the dump ends before the final module. ",
+      report["kernels"].size() == 1 ? " kernel" : " kernels",
+      last.module.header.isScheduled ? ". " : " so far: the dump ends before the final module. ",
       last.buffers
           ? absl::StrCat("XLA allocates ", bytes("total_bytes"), ", with ", bytes("temp_bytes"), " of temporaries.")
-          : "The dump has no buffer assignment.",
+          : "No buffer assignment was read; that takes the final module and the -buffer-assignment.txt of a text dump.",
       "\nFor Fusescope's passes in place of XLA's, give --heuristic, --passes or --from.\n");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <clocale>
 #include <filesystem>
 #include <memory>
@@ -127,6 +128,7 @@ class Unpacker {
 
     ASSIGN_OR_RETURN(const std::string bytes, content());
     file.bytes = std::ssize(bytes);
+    file.modified = archive_entry_mtime(entry_);
     file.packed.resize(ZSTD_compressBound(bytes.size()));
     const std::size_t size = ZSTD_compress(file.packed.data(), file.packed.size(), bytes.data(), bytes.size(), 1);
     if (ZSTD_isError(size) != 0) return badInput("cannot keep ", file.path, ": ", ZSTD_getErrorName(size));
@@ -189,9 +191,12 @@ absl::StatusOr<std::vector<StoredFile>> listFolder(const std::string& path, cons
         const std::string name = entry->path().filename();
         if (entry->is_directory(unreadable) && !name.starts_with('.')) folders.push_back(*entry);
         if (!entry->is_regular_file(unreadable) || !isWanted(name)) continue;
-        files.push_back({.path = entry->path().lexically_relative(path),
-                         .bytes = static_cast<std::int64_t>(entry->file_size(unreadable)),
-                         .location = entry->path()});
+        files.push_back(
+            {.path = entry->path().lexically_relative(path),
+             .bytes = static_cast<std::int64_t>(entry->file_size(unreadable)),
+             .modified = std::chrono::floor<std::chrono::seconds>(entry->last_write_time(unreadable).time_since_epoch())
+                             .count(),
+             .location = entry->path()});
       }
       if (error && level == 0) return badInput("cannot list it: ", error.message());
     }

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
-#include <iconv.h>
 
 #include "engine/hlo/element_type.h"
+#include "engine/import/line_prefix.h"
 
 namespace fusescope {
 namespace {
@@ -87,35 +86,16 @@ std::size_t computationAt(string_view line) {
   return leadingName(line.substr(word)) == "ENTRY" ? word : name;
 }
 
-// What stands before each line of one module. Times and line numbers vary, so any digits match any others.
-class Prefix {
- public:
-  Prefix() = default;
-  explicit Prefix(string_view example) {
-    example = absl::StripAsciiWhitespace(example);
-    if (absl::EndsWith(example, "{") || isComment(example)) return;
-    for (std::size_t i = 0; i < example.size(); ++i) {
-      const bool isDigit = absl::ascii_isdigit(example[i]);
-      if (absl::ascii_isspace(example[i]) || (isDigit && i > 0 && absl::ascii_isdigit(example[i - 1]))) continue;
-      pattern_ += isDigit ? '0' : example[i];
-    }
-  }
+LinePrefix prefixLike(string_view example) {
+  example = absl::StripAsciiWhitespace(example);
+  return absl::EndsWith(example, "{") || isComment(example) ? LinePrefix() : LinePrefix(example);
+}
 
-  bool empty() const { return pattern_.empty(); }
-
-  std::size_t lengthIn(string_view line) const {
-    std::size_t at = 0;
-    for (const char wanted : pattern_) {
-      at = line.find_first_not_of(" \t", at);
-      if (at == kNowhere || (wanted == '0' ? !absl::ascii_isdigit(line[at]) : line[at] != wanted)) return kNowhere;
-      at = wanted == '0' ? std::min(line.find_first_not_of("0123456789", at), line.size()) : at + 1;
-    }
-    return at;
-  }
-
- private:
-  std::string pattern_;
-};
+// Such as "[rank3]", which torchrun puts before what each process prints; or nothing.
+string_view rankOf(string_view line) {
+  const std::size_t start = line.substr(0, 100).find("[rank");
+  return start == kNowhere ? "" : line.substr(start, line.substr(start).find(']') + 1);
+}
 
 // Puts spaces for colour codes, byte-order marks and non-breaking spaces, so that columns stay. Strings keep theirs.
 std::string withPlainSpaces(string_view text) {
@@ -165,15 +145,30 @@ class Finder {
  private:
   // Of the module that is being read.
   struct State {
-    Prefix prefix;
+    LinePrefix prefix;
     int depth = 0;  // Of brackets.
     int lastLine = 0;
     bool inComment = false, awaitsMore = false, hasEntry = false, interrupted = false;
   };
 
+  // Each process prints the same module, and their lines mix. The first to show any HLO is the one that is read.
+  bool isOfAnotherRank(string_view line) const {
+    return !rank_.empty() && !rankOf(line).empty() && rankOf(line) != rank_;
+  }
+
+  void drop() {
+    if (dropped_.empty() || dropped_.back().second + 1 < number_) dropped_.emplace_back(number_, 0);
+    dropped_.back().second = number_;
+  }
+
   void read(string_view line) {
+    if (isOfAnotherRank(line)) {
+      drop();
+      return;
+    }
     if (const std::size_t header = state_.inComment || isComment(line) ? kNowhere : headerAt(line);
         header != kNowhere) {
+      if (rank_.empty()) rank_ = rankOf(line);
       begin(leadingName(absl::StripLeadingAsciiWhitespace(line.substr(line.find(' ', header)))), prefixAhead(kNowhere));
       keep(line, header);
       return;
@@ -186,18 +181,17 @@ class Finder {
       keep(line, 0);
     } else if (!line.empty()) {
       state_.interrupted = true;
-      if (dropped_.empty() || dropped_.back().second + 1 < number_) dropped_.emplace_back(number_, 0);
-      dropped_.back().second = number_;
+      drop();
     }
   }
 
   // A header may have a message before it, so the first instruction is what shows the prefix.
-  std::optional<Prefix> prefixAhead(std::size_t mostLines) const {
+  std::optional<LinePrefix> prefixAhead(std::size_t mostLines) const {
     for (string_view ahead = rest_; !ahead.empty() && mostLines > 0; --mostLines) {
       const string_view line = takeLine(ahead);
-      if (isComment(line)) continue;
+      if (isComment(line) || isOfAnotherRank(line)) continue;
       if (headerAt(line) != kNowhere) break;
-      if (const std::size_t start = instructionAt(line); start != kNowhere) return Prefix(line.substr(0, start));
+      if (const std::size_t start = instructionAt(line); start != kNowhere) return prefixLike(line.substr(0, start));
     }
     return std::nullopt;
   }
@@ -205,7 +199,7 @@ class Finder {
   bool openComputation(string_view line) {
     constexpr std::size_t kLinesToFirstInstruction = 3;
     if (!absl::EndsWith(line, "{") || isComment(line) || state_.awaitsMore) return false;
-    const std::optional<Prefix> prefix = prefixAhead(kLinesToFirstInstruction);
+    const std::optional<LinePrefix> prefix = prefixAhead(kLinesToFirstInstruction);
     if (!prefix) return false;
     std::size_t start = computationAt(line);
     if (const std::size_t length = prefix->lengthIn(line); length != kNowhere) start = std::max(start, length);
@@ -219,15 +213,16 @@ class Finder {
     return true;
   }
 
-  void begin(string_view name, const std::optional<Prefix>& prefix) {
+  void begin(string_view name, const std::optional<LinePrefix>& prefix) {
     result_.modules.push_back({.name = std::string(name), .line = number_});
     isNamed_ = !name.empty();
-    state_ = {.prefix = prefix.value_or(Prefix()), .lastLine = number_};
+    state_ = {.prefix = prefix.value_or(LinePrefix()), .lastLine = number_};
   }
 
   static bool looksLogged(string_view line) {
     const string_view start = line.substr(0, 100);
-    if (absl::StrContains(start, ".cc:") || absl::StartsWith(start, "INFO") || absl::StartsWith(start, "WARNING")) {
+    if (absl::StrContains(start, ".cc:") || absl::StartsWith(start, "INFO") || absl::StartsWith(start, "WARNING") ||
+        absl::StrContains(start, "%|")) {
       return true;
     }
     for (std::size_t colon = start.find(':'); colon != kNowhere; colon = start.find(':', colon + 1)) {
@@ -249,6 +244,10 @@ class Finder {
     const string_view name = leadingName(line);
     const string_view after = absl::StripLeadingAsciiWhitespace(line.substr(name.size()));
     if (state_.depth > 0) {
+      // As in "loss = 0.25"; an instruction would have a shape or an opcode there.
+      if (absl::StartsWith(after, "= ") && after.size() > 2 && (absl::ascii_isdigit(after[2]) || after[2] == '-') &&
+          !absl::StrContains(after, '('))
+        return false;
       if (line[0] == '}' || line[0] == '%' || name == "ROOT" || absl::StartsWith(after, "=")) return true;
       const bool isAmongOtherText = !state_.prefix.empty() || !dropped_.empty();
       return !looksLogged(line) && (!isAmongOtherText || (hasShape(line) && absl::StrContains(line, '(')));
@@ -305,7 +304,7 @@ class Finder {
     return absl::StrCat("dropped as not HLO: ", isOne ? "line " : "lines ", absl::StrJoin(ranges, ", "));
   }
 
-  string_view rest_;
+  string_view rest_, rank_;
   int number_ = 1;
   State state_;
   bool isNamed_ = false;
@@ -314,40 +313,8 @@ class Finder {
   PastedText result_;
 };
 
-absl::StatusOr<std::string> fromUtf16(std::string& bytes) {
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t inLeft = bytes.size();
-  std::size_t outLeft = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-    iconv(converter, &in, &inLeft, &out, &outLeft);
-    iconv_close(converter);
-  }
-  if (inLeft > 0) return badInput("it starts as UTF-16, but byte ", bytes.size() - inLeft, " cannot be read as that");
-  text.resize(text.size() - outLeft);
-  return text;
-}
-
 }  // namespace
 
 PastedText findModules(absl::string_view text) { return Finder(withPlainSpaces(text)).find(); }
-
-bool isUtf16(absl::string_view bytes) {
-  return absl::StartsWith(bytes, "\xFF\xFE") || absl::StartsWith(bytes, "\xFE\xFF");
-}
-
-absl::StatusOr<std::string> plainText(std::string bytes) {
-  if (isUtf16(bytes)) {
-    ASSIGN_OR_RETURN(bytes, fromUtf16(bytes));
-  }
-  const string_view trimmed = absl::StripAsciiWhitespace(bytes);
-  if (absl::StrContains(trimmed, '\n')) return bytes;
-  const bool isQuoted = trimmed.size() > 1 && trimmed.front() == trimmed.back() && absl::StrContains("'\"", trimmed[0]);
-  if (std::string text; isQuoted && absl::CUnescape(trimmed.substr(1, trimmed.size() - 2), &text)) return text;
-  std::ranges::replace(bytes, '\r', '\n');
-  return bytes;
-}
 
 }  // namespace fusescope

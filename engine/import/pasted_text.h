@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/hlo/status.h"
+#include <absl/strings/string_view.h>
 
 namespace fusescope {
 
@@ -22,11 +22,5 @@ struct PastedText {
 
 // Finds the modules in a log, a mail or a page. A line that may be damaged HLO is kept, for the parser to point at.
 PastedText findModules(absl::string_view text);
-
-// By its byte-order mark.
-bool isUtf16(absl::string_view bytes);
-
-// Undoes UTF-16, line ends that are a bare CR, and the quotes and escapes of a Python or JSON string.
-absl::StatusOr<std::string> plainText(std::string bytes);
 
 }  // namespace fusescope

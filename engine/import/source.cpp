@@ -12,6 +12,7 @@
 #include "engine/hlo/verifier.h"
 #include "engine/import/dump/dump_files.h"
 #include "engine/import/pasted_text.h"
+#include "engine/import/plain_text.h"
 #include "engine/import/proto/module_text.h"
 #include "engine/import/session_input.h"
 #include "engine/import/stablehlo.h"
@@ -28,6 +29,13 @@ std::string listSome(const std::vector<std::string>& names) {
 }
 
 absl::Status notADump() { return badInput("it is not a dump of XLA, so it has no passes of XLA's to show"); }
+
+// XLA:GPU leaves these in what it has compiled. Which GPU it was for, the text does not say.
+std::string targetOfText(absl::string_view text) {
+  const auto has = [&](const char* mark) { return absl::StrContains(text, mark); };
+  const std::array marks{"\"operation_queue_id\"", "\"__cublas$", "\"__cudnn$", "\"__triton"};
+  return absl::StrContains(text.substr(0, 4096), "is_scheduled=true") && std::ranges::any_of(marks, has) ? "h100" : "";
+}
 
 // One text, with one module or several.
 class TextSource final : public Source {
@@ -54,6 +62,7 @@ class TextSource final : public Source {
     whole_ = parseModule(input_.text);
     if (whole_.ok()) {
       modules = {{whole_->header.name, std::ssize(input_.text), whole_->instructionCount()}};
+      modules[0].target = targetOfText(input_.text);
       if (absl::Status valid = verify(*whole_); !valid.ok()) whole_ = std::move(valid);
       return;
     }
@@ -71,7 +80,8 @@ class TextSource final : public Source {
     }
     std::ranges::stable_sort(pieces_, std::greater(), &PastedModule::instructions);
     for (const PastedModule& piece : pieces_)
-      modules.push_back({piece.name, std::ssize(piece.text), piece.instructions, piece.line});
+      modules.push_back(
+          {piece.name, std::ssize(piece.text), piece.instructions, piece.line, {}, targetOfText(piece.text)});
   }
 
   bool isPlain() const { return !absl::StrContains(input_.text, '\x1b'); }
@@ -92,12 +102,18 @@ class FilesSource final : public Source {
     source->dumped_ = dump::groupFiles(source->files_);
     std::ranges::stable_sort(source->dumped_, std::greater(), [](const auto& each) { return each.module.bytes; });
     for (const dump::ModuleFiles& each : source->dumped_) source->modules.push_back(each.module);
-    if (!source->modules.empty()) return source;
+    if (!source->modules.empty()) {
+      source->noteWhatIsLeftOut();
+      return source;
+    }
 
+    const bool isDump = std::ranges::any_of(source->files_, isKernelCode);
     std::erase_if(source->files_, [](const StoredFile& file) { return !mayHoldModule(file); });
     if (source->files_.empty()) {
+      if (isDump) return badInput("this dump has no HLO as text or protos; add --xla_dump_hlo_as_text to XLA_FLAGS");
       return badInput(
-          "it holds no dump of XLA (files such as module_0001.NAME.before_optimizations.txt) and no HLO file");
+          "it holds no dump of XLA (files such as module_0001.NAME.before_optimizations.txt) and no HLO file; archives "
+          "inside it are not opened");
     }
     if (source->files_.size() == 1) return source->openFile(source->files_[0], options);
     std::ranges::stable_sort(source->files_, std::greater(), &StoredFile::bytes);
@@ -124,7 +140,27 @@ class FilesSource final : public Source {
   }
 
  private:
+  // XLA writes the MLIR and PTX of each kernel whatever form it dumps HLO in.
+  static bool isKernelCode(const StoredFile& file) {
+    const absl::string_view name = withoutCompression(file.name());
+    return absl::StrContains(name, "module_") &&
+           (absl::EndsWith(name, ".ptx") || absl::EndsWith(name, "-optimization.mlir") ||
+            absl::EndsWith(name, "-lowering.mlir"));
+  }
+
+  void noteWhatIsLeftOut() {
+    for (const dump::ModuleFiles& each : dumped_) {
+      if (!each.note.empty()) notes.push_back(absl::StrCat(each.module.name, ": ", each.note));
+    }
+    std::vector<std::string> loose;
+    for (const StoredFile& file : files_) {
+      if (absl::EndsWith(withoutCompression(file.path), ".hlo")) loose.push_back(file.path);
+    }
+    if (!loose.empty()) notes.push_back("not of the dump, and to be opened on their own: " + listSome(loose));
+  }
+
   static bool mayHoldModule(const StoredFile& file) {
+    if (isKernelCode(file)) return false;
     const auto endsWith = [&](const char* ending) { return absl::EndsWith(withoutCompression(file.path), ending); };
     if (endsWith(".txt") || endsWith(".log")) return absl::StrContains(file.read().value_or(""), "HloModule");
     return !endsWith(".ptx") && !endsWith(".pbtxt");
@@ -165,11 +201,22 @@ Opened openPlain(Input input, const SourceOptions& options) {
   if (!isProto && !isMlirBytecode(input.text)) {
     ASSIGN_OR_RETURN(input.text, plainText(std::move(input.text)));
   }
+  int droppedLines = 0;
   if (!isProto && isStableHlo(input.text)) {
+    if (!isMlirBytecode(input.text)) {
+      PastedStableHlo found = findStableHlo(input.text);
+      input.text = std::move(found.text);
+      droppedLines = found.droppedLines;
+    }
     ASSIGN_OR_RETURN(const std::string proto, stableHloToProto(input.text, options.python, options.stop));
     ASSIGN_OR_RETURN(input.text, protoToText(proto));
   }
-  return TextSource::open(std::move(input));
+  Opened source = TextSource::open(std::move(input));
+  if (source.ok() && droppedLines > 0) {
+    (*source)->notes.push_back(
+        absl::StrCat("dropped as not StableHLO: ", droppedLines, droppedLines == 1 ? " line" : " lines"));
+  }
+  return source;
 }
 
 Opened FilesSource::openFile(const StoredFile& file, const SourceOptions& options) const {

@@ -21,8 +21,10 @@ struct SourceOptions {
 struct DumpSnapshot {
   std::string pass;      // XLA's name for the pass that left it, "pipeline-start", "input" or "final".
   std::string pipeline;  // Empty for the input and the final module.
+  std::string nextPass;  // If the name says.
   int number = -1;       // As in the file's name; -1 if it has none.
   std::string file;
+  bool followsGap = false;  // Passes that were not dumped may have run since the snapshot before.
 };
 
 struct SourceModule {
@@ -31,7 +33,7 @@ struct SourceModule {
   std::int64_t instructions = 0;        // 0 if only loading it would tell.
   int line = 0;                         // Where it starts, in a text that holds other things too.
   std::vector<DumpSnapshot> snapshots;  // In XLA's order. Empty unless it is from a dump.
-  std::string target;                   // Of a dump: the built-in device nearest to XLA's.
+  std::string target;                   // Of a dump or a module compiled for a GPU: the nearest built-in device.
 
   // By the number in its file's name, by a pass (its last run), "input" or "final". The error lists the passes.
   absl::StatusOr<int> findSnapshot(absl::string_view key) const;

@@ -1,1 +1,1 @@
-fusescope_layer(trace DEPENDS kernel)
+fusescope_layer(trace DEPENDS kernel USES nlohmann_json::nlohmann_json)

@@ -46,7 +46,9 @@ class TestDump : public QObject {
   void stepsEqualTheirFiles();
   void protosEqualTexts();
   void findsProtoInWrappers();
-  void readsReplicationFromProto();
+  void readsShardedProto();
+  void keepsOnlyTheLatestRun();
+  void knowsWherePassesWereNotDumped();
   void takesConstantsFromProto();
   void readsLaunches();
   void countsSharedMemoryInPtx();
@@ -152,9 +154,46 @@ void TestDump::findsProtoInWrappers() {
   }
 }
 
-void TestDump::readsReplicationFromProto() {
-  const Module module = parseOrDie(protoToText(testing::readFixture("import/replicated.pb")).value());
-  QCOMPARE(module.rootOf(module.entry).attributes.text(Attr::ParameterReplication), "{true,false}");
+void TestDump::readsShardedProto() {
+  const Module module = parseOrDie(protoToText(testing::readFixture("import/sharded.pb")).value());
+  QCOMPARE(module[idOf(module, "p")].attributes.text(Attr::ParameterReplication), "{true}");
+  // As jaxlib 0.10.2 prints them.
+  for (const auto& [name, groups] : {std::pair("r0", "mesh['x'=2,'y'=4] {'y'}"),
+                                     {"r1", "mesh['x'=2,'y'=4], device_ids=([4,2]T(1,0)) {'x','y'}"},
+                                     {"r2", "mesh['x'=2,'y'=2], device_ids=(0,3,1,2) {'x'}"},
+                                     {"r3", "mesh['x'=8] {'x':(2)2}"}}) {
+    QCOMPARE(module[idOf(module, name)].attributes.text(Attr::ReplicaGroups), groups);
+  }
+}
+
+void TestDump::keepsOnlyTheLatestRun() {
+  const auto passesWith = [](std::int64_t stepTime, std::int64_t finalTime = 130) {
+    const std::vector<StoredFile> files{{"module_0000.m.0000.p.after_a.before_b.txt", 1, stepTime},
+                                        {"module_0000.m.before_optimizations.txt", 1, 100},
+                                        {"module_0000.m.cpu_after_optimizations.txt", 1, finalTime}};
+    const dump::ModuleFiles module = dump::groupFiles(files).front();
+    return std::pair(module.snapshots.size(), module.note.empty());
+  };
+  QCOMPARE(passesWith(110), std::pair(std::size_t{3}, true));
+  QCOMPARE(passesWith(99), std::pair(std::size_t{3}, true));      // As copying leaves it.
+  QCOMPARE(passesWith(40, 41), std::pair(std::size_t{3}, true));  // The input was edited.
+  QCOMPARE(passesWith(40), std::pair(std::size_t{2}, false));
+  const std::vector<StoredFile> mixed{{"module_0000.m.0000.p.after_a.before_b.txt"},
+                                      {"module_0000.m.0000.p.after_c.before_d.txt"}};
+  QVERIFY(absl::StrContains(dump::groupFiles(mixed).front().note, "several runs"));
+}
+
+void TestDump::knowsWherePassesWereNotDumped() {
+  std::vector<StoredFile> files;
+  for (const char* name : {"before_optimizations", "0000.p.after_a.before_fusion", "0001.p.after_fusion.before_b",
+                           "0002.p.after_c.before_copy", "0003.copy.after_adding", "0004.p.after_copy.before_d",
+                           "cpu_after_optimizations"})
+    files.push_back({absl::StrCat("module_0000.m.", name, ".txt")});
+  const dump::ModuleFiles filtered = dump::groupFiles(files).front();
+  std::string gaps;
+  for (const DumpSnapshot& each : filtered.module.snapshots) gaps += each.followsGap ? '?' : '-';
+  QCOMPARE(gaps, "-?-?--?");
+  QVERIFY(std::ranges::none_of(gpu_->modules[0].snapshots, &DumpSnapshot::followsGap));
 }
 
 void TestDump::takesConstantsFromProto() {
@@ -206,6 +245,7 @@ void TestDump::readsBuffers() {
     };
     QCOMPARE(std::ranges::count_if(blocks, overlaps), 1);
   }
+  QVERIFY(absl::StrContains(dump::readBuffers("allocation 0: size 4:", gpu.module).status().message(), "cut short"));
   QVERIFY(!dump::readBuffers("allocation 0: size 4:\n value: <1 x.1 @0> (size=8,offset=0): f32[2]", gpu.module).ok());
 }
 

@@ -65,7 +65,9 @@ class TestText : public QObject {
   void opensPathWithSpaces();
   void convertsStableHlo_data();
   void convertsStableHlo();
+  void findsPastedStableHlo();
   void ignoresMlirInComments();
+  void takesTheGpuForWhatItCompiled();
 };
 
 void TestText::readsAsIfClean_data() {
@@ -90,6 +92,16 @@ void TestText::readsAsIfClean_data() {
   QTest::newRow("wrapped by a mailer") << prefixed("> ").replace("reduce(x, ", "reduce(x,\n");
   QTest::newRow("in Python source") << "text = \"\"\"" + clean.trimmed() + "\"\"\"\nrun(text)\n";
   QTest::newRow("in C++ source") << "const char* hlo = R\"(\n" + clean + ")\";\n";
+  const QByteArray escaped = with("\"", "\\\"").replace("\n", "\\n");
+  QTest::newRow("as Jupyter echoes it") << "In [3]: text\nOut[3]: '" + with("\n", "\\n") + "'\n";
+  QTest::newRow("in a JSON record") << R"({"level": "INFO", "message": ")" + escaped + R"(", "host": "a"})";
+  QTest::newRow("in a notebook") << "{\"text\": [\n \"" + QByteArray(escaped).replace("\\n", "\\n\",\n \"") +
+                                        "\"\n], \"name\": \"stdout\"}";
+  QByteArray ranks;
+  for (const QByteArray& line : clean.split('\n')) ranks += "[rank0]: " + line + "\n[rank1]: " + line + "\n";
+  QTest::newRow("two ranks at once") << ranks;
+  QTest::newRow("a progress bar") << with("  z =", " 10%|#   | 1/10 [00:01<00:09,  1.00it/s]\n  z =");
+  QTest::newRow("a printed figure") << with("  z =", "loss = 0.25\n  z =");
   QTest::newRow("as Python echoes it") << "'" + with("\n", "\\n") + "'\n";
 }
 
@@ -185,6 +197,27 @@ void TestText::convertsStableHlo() {
   const QString found =
       outcomeOf(openSource(testing::fixturePath("import/stablehlo.mlir"), {python.fileName().toStdString()}));
   QVERIFY2(found.contains(QRegularExpression(outcome)), qPrintable(found));
+}
+
+void TestText::findsPastedStableHlo() {
+  const QString clean =
+      QString::fromStdString("#loc1 = loc(\"{\")\n" + testing::readFixture("import/stablehlo.mlir")).trimmed();
+  const auto found = [](const QString& text) {
+    const PastedStableHlo pasted = findStableHlo(text.toStdString());
+    return std::pair(QString::fromStdString(pasted.text).simplified(), pasted.droppedLines);
+  };
+  QCOMPARE(found(clean), std::pair(clean.simplified(), 0));
+  QCOMPARE(found("My module is slow:\n```mlir\n" + clean + "\n```\nWhy? {thanks}"), std::pair(clean.simplified(), 4));
+  QCOMPARE(found("Hi\nINFO:7: " + QString(clean).replace("\n", "\nINFO:12: ")), std::pair(clean.simplified(), 1));
+}
+
+void TestText::takesTheGpuForWhatItCompiled() {
+  const auto targetOf = [](const std::string& header) {
+    const std::string body = R"(ENTRY e { c = f32[] custom-call(), custom_call_target="__cublas$gemm" })";
+    return openBytes({"paste", header + body}).value()->modules[0].target;
+  };
+  QCOMPARE(targetOf("HloModule m, is_scheduled=true\n"), "h100");
+  QCOMPARE(targetOf("HloModule m\n"), "");
 }
 
 void TestText::ignoresMlirInComments() {

@@ -127,7 +127,8 @@ void BuffersView::showPlan() {
   absence_->setVisible(planned() == nullptr);
   if (!planned()) {
     return absence_->setText(!state().answers            ? "Buffers are assigned by the last pass."
-                             : state().trace.last().dump ? "This dump has no buffer assignment for the module."
+                             : state().trace.last().dump ? "No buffer assignment was read. That takes the final module "
+                                                           "and the -buffer-assignment.txt of a text dump."
                                                          : "No pass has assigned buffers. Run the whole pipeline, or "
                                                            "end with copy-insertion, schedule and buffer-assignment.");
   }

@@ -55,6 +55,7 @@ void describeSnapshot(Page& page, const DumpStep& dump) {
   page.note("Read from XLA's dump.");
   if (dump.skipped > 0)
     page.note("The changes include those of " + countText(dump.skipped, "unread snapshot") + " before it.");
+  if (dump.followsGap) page.note("The changes include those of any passes before it that XLA did not dump.");
   for (const std::string& problem : dump.problems) page.callout(qs(problem), page.state().theme->removed);
   page.row("Pipeline", qs(dump.pipeline));
   if (!dump.guesses.empty())

@@ -43,6 +43,12 @@ class BufferReader {
     }
     if (!hasAllocation_) return badInput("it lists no allocation");
     passSlicesOn();
+    for (const InstrId id : module_.entryComputation().instructions) {
+      const Instruction& instruction = module_[id];
+      const bool needsOne = instruction.opcode == Opcode::Fusion || instruction.opcode == Opcode::Parameter;
+      if (needsOne && instruction.shape.isArray() && slices(id).front().allocation < 0)
+        return badInput("it has no buffer for ", instruction.name, ", so it is cut short or of another run");
+    }
     if (!report_.timeline.empty()) finishReport();
     return std::move(result_);
   }

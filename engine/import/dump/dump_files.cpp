@@ -35,15 +35,19 @@ std::optional<SnapshotName> parseStep(string_view rest) {
   const std::size_t after = rest.find(".after_");
   if (after == string_view::npos) return std::nullopt;
   const string_view pass = rest.substr(after + string_view(".after_").size());
+  constexpr string_view kBefore = ".before_";
+  const std::size_t next = pass.rfind(kBefore);
   for (std::size_t end = rest.substr(0, after).rfind('.'); end != string_view::npos && end > 0;) {
     const std::size_t dot = rest.rfind('.', end - 1);
     const string_view digits = rest.substr(dot + 1, end - dot - 1);
     if (int number = 0; digits.size() >= 4 && absl::SimpleAtoi(digits, &number) && number >= 0) {
-      return SnapshotName{.module = rest.substr(0, dot),
-                          .snapshot = {.pass = std::string(pass.substr(0, pass.rfind(".before_"))),
-                                       .pipeline = std::string(rest.substr(end + 1, after - end - 1)),
-                                       .number = number},
-                          .order = number};
+      return SnapshotName{
+          .module = rest.substr(0, dot),
+          .snapshot = {.pass = std::string(pass.substr(0, next)),
+                       .pipeline = std::string(rest.substr(end + 1, after - end - 1)),
+                       .nextPass = std::string(next == string_view::npos ? "" : pass.substr(next + kBefore.size())),
+                       .number = number},
+          .order = number};
     }
     end = dot;
   }
@@ -91,8 +95,47 @@ struct NamedFile {
   string_view rest;
 };
 
-ModuleFiles describe(string_view name, const std::vector<NamedFile>& named) {
+// A second run into a folder replaces only the files whose names it has too. It writes the input first, so what is
+// older than that is left over. Copying a folder also writes some files before the input, but with no pause between.
+std::size_t dropEarlierRuns(std::vector<NamedFile>& named) {
+  constexpr std::uint64_t kPauseSeconds = 3;
+  std::optional<std::int64_t> start;
+  for (const auto& [file, rest] : named) {
+    if (const auto parsed = parseSnapshot(rest); parsed && parsed->order < 0)
+      start = std::max(start.value_or(file->modified), file->modified);
+  }
+  // An input that alone is new was saved again by hand.
+  const auto isOfItsRun = [&](const NamedFile& each) {
+    return each.file->modified >= *start && !absl::StrContains(each.rest, ".before_optimizations");
+  };
+  if (!start || std::ranges::none_of(named, isOfItsRun)) return 0;
+  std::set<std::int64_t, std::greater<>> times;
+  for (const NamedFile& each : named) times.insert(each.file->modified);
+  for (const std::int64_t time : times) {
+    if (time < *start && static_cast<std::uint64_t>(*start) - static_cast<std::uint64_t>(time) < kPauseSeconds)
+      start = time;
+  }
+  return std::erase_if(named, [&](const NamedFile& each) { return each.file->modified < *start; });
+}
+
+// XLA can be told to dump only around some passes, and by default does so around none.
+void markGaps(std::vector<DumpSnapshot>& snapshots) {
+  if (snapshots.size() > 1 && snapshots[1].pass == "pipeline-start") return;
+  for (std::size_t i = 1; i < snapshots.size(); ++i) {
+    const DumpSnapshot& earlier = snapshots[i - 1];
+    DumpSnapshot& snapshot = snapshots[i];
+    // A pass that dumps its own stages names them as a pipeline's.
+    const bool isStage = snapshot.nextPass.empty() && snapshot.number >= 0;
+    const string_view pass = isStage ? snapshot.pipeline : snapshot.pass;
+    snapshot.followsGap = pass != earlier.nextPass && pass != earlier.pipeline;
+  }
+}
+
+ModuleFiles describe(string_view name, std::vector<NamedFile> named) {
   ModuleFiles files{.module = {.name = std::string(name)}};
+  if (const std::size_t dropped = dropEarlierRuns(named); dropped > 0)
+    files.note =
+        absl::StrCat("files older than its input are taken for an earlier run's, and left out (", dropped, ")");
   std::map<int, std::pair<DumpSnapshot, ModuleFiles::Snapshot>> ordered;
   const StoredFile* config = nullptr;
   string_view backend;
@@ -108,7 +151,9 @@ ModuleFiles describe(string_view name, const std::vector<NamedFile>& named) {
     const std::optional<SnapshotName> parsed = parseSnapshot(rest);
     if (!parsed) continue;
     auto& [snapshot, forms] = ordered[parsed->order];
-    (parsed->isProto ? forms.proto : forms.text) = file;
+    if (std::exchange(parsed->isProto ? forms.proto : forms.text, file) != nullptr &&
+        parsed->snapshot.pass != snapshot.pass)
+      files.note = "two snapshots have one number, so it mixes several runs; dump into an empty folder";
     snapshot = parsed->snapshot;
     snapshot.file = (forms.text != nullptr ? forms.text : forms.proto)->path;
     if (!parsed->backend.empty()) backend = parsed->backend;
@@ -118,6 +163,7 @@ ModuleFiles describe(string_view name, const std::vector<NamedFile>& named) {
     files.module.snapshots.push_back(std::move(entry.first));
     files.snapshots.push_back(entry.second);
   }
+  markGaps(files.module.snapshots);
   files.module.target = nearestTarget(backend, config);
   return files;
 }

@@ -22,9 +22,10 @@ struct ModuleFiles {
   const StoredFile* thunks = nullptr;
   const StoredFile* thunkMetadata = nullptr;
   std::vector<const StoredFile*> ptx;
+  std::string note;  // For the user, if the folder holds files of several runs.
 };
 
-// Goes by the files' names. The result points into `files`.
+// Goes by the files' names and times. The result points into `files`.
 std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files);
 
 // Text, whether the file is text or a proto.

@@ -53,6 +53,7 @@ class TraceReader {
     Step step{.pass = isFirst ? "input" : snapshot.pass};
     DumpStep dump{.snapshot = index,
                   .skipped = isFirst ? index : index - trace_.last().dump->snapshot - 1,
+                  .followsGap = snapshot.followsGap && !isFirst,
                   .pipeline = snapshot.pipeline,
                   .file = snapshot.file};
     RETURN_IF_ERROR(readModule(file, step, dump));

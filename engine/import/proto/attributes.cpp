@@ -20,6 +20,23 @@ std::string iotaText(const Numbers& reshape, const Numbers& permutation) {
                       isPlain ? "" : absl::StrCat("T(", absl::StrJoin(permutation, ","), ")"));
 }
 
+// mesh['x'=2,'y'=4], device_ids=([4,2]T(1,0)) {'x','y':(2)2}
+std::string meshText(const schema::MeshGroups& groups) {
+  const schema::MeshGroups::Mesh& mesh = groups.mesh();
+  const auto nameOf = [](const auto& axis) { return absl::StrCat("'", nameText(axis.name()), "'"); };
+  const auto sized = [&](const auto& axis) { return absl::StrCat(nameOf(axis), "=", axis.size()); };
+  const auto used = [&](const schema::MeshGroups::AxisUse& use) {
+    const bool known = use.axis() >= 0 && use.axis() < mesh.axes_size();
+    return absl::StrCat(known ? nameOf(mesh.axes(static_cast<int>(use.axis()))) : absl::StrCat(use.axis()),
+                        use.has_part() ? absl::StrCat(":(", use.part().size_before(), ")", use.part().size()) : "");
+  };
+  std::string devices = absl::StrJoin(mesh.devices(), ",");
+  if (mesh.has_iota()) devices = iotaText(mesh.iota().reshape(), mesh.iota().permutation()).substr(2);
+  return absl::StrCat("mesh[", joined(mesh.axes(), ",", sized), "]",
+                      devices.empty() ? "" : ", device_ids=(" + devices + ")", " {", joined(groups.uses(), ",", used),
+                      "}");
+}
+
 std::string shardingText(const schema::Sharding& sharding) {
   const auto typeText = [](int type) {
     return wordFor(type, {"replicated", "maximal", "tuple", "tiled", "manual", "unknown", "unreduced"});
@@ -222,7 +239,7 @@ class AttributeWriter {
       const auto pair = [](const auto& each) { return absl::StrCat("{", each.source(), ",", each.target(), "}"); };
       add(Attr::SourceTargetPairs, absl::StrCat("{", joined(in_.source_target_pairs(), ",", pair), "}"));
     } else if (in_.has_mesh_groups()) {
-      add(Attr::ReplicaGroups, stringText("mesh axes, which are not read from a proto"));
+      add(Attr::ReplicaGroups, meshText(in_.mesh_groups()));
     } else if (hasTrait(opcode, kCollective) && !in_.opcode().ends_with("-done")) {
       add(Attr::ReplicaGroups, groupsText());
     }

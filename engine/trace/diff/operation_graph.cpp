@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/container/flat_hash_set.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/analysis/cost.h"
 #include "engine/hlo/graph.h"
@@ -171,6 +172,13 @@ std::vector<RawAttribute> comparedAttributes(const Module& module, const Instruc
   for (const auto& [key, value] : instruction.attributes.entries()) {
     const bool names = std::holds_alternative<std::vector<CompId>>(value) || key == Attr::Origin;
     if (!names && key != Attr::Statistics) kept.attributes.set(key, value);
+  }
+  // A proto and a text list the keys of a configuration in different orders.
+  const absl::string_view written = kept.attributes.text(Attr::BackendConfig);
+  constexpr int kMostBrackets = 1000;  // Printing JSON recurses.
+  if (!written.empty() && std::ranges::count(written, '{') + std::ranges::count(written, '[') < kMostBrackets) {
+    const nlohmann::json config = nlohmann::json::parse(written.begin(), written.end(), nullptr, false);
+    if (config.is_object()) kept.attributes.setText(Attr::BackendConfig, config.dump());
   }
   return printAttributes(module, kept);
 }
