@@ -5,6 +5,28 @@
 #include "tests/support/suite.h"
 
 namespace fusescope {
+namespace {
+
+using Edge = std::pair<std::int32_t, std::int32_t>;
+
+// Visits the `far` end of each edge whose `near` end is the node.
+auto along(const std::set<Edge>& edges, std::int32_t Edge::* near, std::int32_t Edge::* far) {
+  return [&edges, near, far](std::int32_t node, MergeOrder::Visit visit) {
+    for (const Edge& edge : edges) {
+      if (edge.*near == node) visit(edge.*far);
+    }
+  };
+}
+
+void contract(std::set<Edge>& edges, std::int32_t kept, std::int32_t gone) {
+  for (auto [from, to] : std::exchange(edges, {})) {
+    if (from == gone) from = kept;
+    if (to == gone) to = kept;
+    if (from != to) edges.emplace(from, to);
+  }
+}
+
+}  // namespace
 
 class TestMergeOrder : public QObject {
   Q_OBJECT
@@ -14,7 +36,6 @@ class TestMergeOrder : public QObject {
 
 void TestMergeOrder::staysTopologicalThroughRandomMerges() {
   constexpr std::int32_t kNodes = 24;
-  using Edge = std::pair<std::int32_t, std::int32_t>;
   int merges = 0;
   for (unsigned seed = 0; seed < 40; ++seed) {
     std::mt19937 random(seed);
@@ -23,16 +44,8 @@ void TestMergeOrder::staysTopologicalThroughRandomMerges() {
     while (edges.size() < kNodes + seed) {
       if (const auto [from, to] = anyPair(); from < to) edges.emplace(from, to);
     }
-    const auto predecessors = [&](std::int32_t node, MergeOrder::Visit visit) {
-      for (const auto& [from, to] : edges) {
-        if (to == node) visit(from);
-      }
-    };
-    const auto successors = [&](std::int32_t node, MergeOrder::Visit visit) {
-      for (const auto& [from, to] : edges) {
-        if (from == node) visit(to);
-      }
-    };
+    const auto predecessors = along(edges, &Edge::second, &Edge::first);
+    const auto successors = along(edges, &Edge::first, &Edge::second);
     MergeOrder order(kNodes);
     for (int attempt = 0; attempt < kNodes; ++attempt) {
       const auto [kept, gone] = anyPair();
@@ -41,11 +54,7 @@ void TestMergeOrder::staysTopologicalThroughRandomMerges() {
         continue;
       order.merge(kept, gone, predecessors, successors);
       ++merges;
-      for (auto [from, to] : std::exchange(edges, {})) {
-        if (from == gone) from = kept;
-        if (to == gone) to = kept;
-        if (from != to) edges.emplace(from, to);
-      }
+      contract(edges, kept, gone);
       for (const auto& [from, to] : edges) QVERIFY(order.rank(from) < order.rank(to));
     }
   }
