@@ -13,6 +13,8 @@ if [[ ! -d $corpus ]]; then
       tar -cf "$corpus/two.tar" -C resources/examples donated_cache.hlo shared_producers.hlo -b 1
       echo '{"application": "fusescope", "format": 1, "input": {"hlo": "e { c = f32[] constant(1) }"}}' >"$corpus/session"
       echo '{"application": "fusescope", "format": 1, "input": {"dump": "ZSB7IGMgPSBmMzJbXSBjb25zdGFudCgxKSB9"}}' >"$corpus/packed"
+      printf '%s\n' 'Out[3]: ["HloModule m\n", "e { c = f32[] constant(1) }\n"]' >"$corpus/quoted"
+      sed 's/^/[rank0]: /' tests/fixtures/import/stablehlo.mlir >"$corpus/stablehlo"
       gzip -c resources/examples/donated_cache.hlo >"$corpus/one.gz"
       ;;
     proto)
