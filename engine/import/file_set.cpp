@@ -128,7 +128,7 @@ class Unpacker {
 
     ASSIGN_OR_RETURN(const std::string bytes, content());
     file.bytes = std::ssize(bytes);
-    file.modified = archive_entry_mtime(entry_);
+    file.modified = static_cast<double>(archive_entry_mtime(entry_));
     file.packed.resize(ZSTD_compressBound(bytes.size()));
     const std::size_t size = ZSTD_compress(file.packed.data(), file.packed.size(), bytes.data(), bytes.size(), 1);
     if (ZSTD_isError(size) != 0) return badInput("cannot keep ", file.path, ": ", ZSTD_getErrorName(size));
@@ -194,8 +194,7 @@ absl::StatusOr<std::vector<StoredFile>> listFolder(const std::string& path, cons
         files.push_back(
             {.path = entry->path().lexically_relative(path),
              .bytes = static_cast<std::int64_t>(entry->file_size(unreadable)),
-             .modified = std::chrono::floor<std::chrono::seconds>(entry->last_write_time(unreadable).time_since_epoch())
-                             .count(),
+             .modified = std::chrono::duration<double>(entry->last_write_time(unreadable).time_since_epoch()).count(),
              .location = entry->path()});
       }
       if (error && level == 0) return badInput("cannot list it: ", error.message());

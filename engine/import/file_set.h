@@ -14,9 +14,9 @@ namespace fusescope {
 struct StoredFile {
   std::string path;  // From the top of the folder or archive. Only ever shown.
   std::int64_t bytes = 0;
-  std::int64_t modified = 0;  // In seconds, comparable within one folder or archive.
-  std::string location;       // On disk; empty if it is from an archive.
-  std::string packed;  // Otherwise its content, compressed on its own so that it is quick to get and small to keep.
+  double modified = 0;   // In seconds, comparable within one folder or archive.
+  std::string location;  // On disk; empty if it is from an archive.
+  std::string packed;    // Otherwise its content, compressed on its own so that it is quick to get and small to keep.
 
   absl::string_view name() const { return absl::string_view(path).substr(path.rfind('/') + 1); }
   absl::string_view folder() const { return absl::string_view(path).substr(0, path.size() - name().size()); }

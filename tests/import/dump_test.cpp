@@ -167,16 +167,17 @@ void TestDump::readsShardedProto() {
 }
 
 void TestDump::keepsOnlyTheLatestRun() {
-  const auto passesWith = [](std::int64_t stepTime, std::int64_t finalTime = 130) {
+  const auto passesWith = [](double stepTime, double finalTime = 101) {
     const std::vector<StoredFile> files{{"module_0000.m.0000.p.after_a.before_b.txt", 1, stepTime},
                                         {"module_0000.m.before_optimizations.txt", 1, 100},
                                         {"module_0000.m.cpu_after_optimizations.txt", 1, finalTime}};
     const dump::ModuleFiles module = dump::groupFiles(files).front();
     return std::pair(module.snapshots.size(), module.note.empty());
   };
-  QCOMPARE(passesWith(110), std::pair(std::size_t{3}, true));
-  QCOMPARE(passesWith(99), std::pair(std::size_t{3}, true));      // As copying leaves it.
-  QCOMPARE(passesWith(40, 41), std::pair(std::size_t{3}, true));  // The input was edited.
+  QCOMPARE(passesWith(100.5), std::pair(std::size_t{3}, true));
+  QCOMPARE(passesWith(99), std::pair(std::size_t{3}, true));       // As copying leaves it.
+  QCOMPARE(passesWith(92, 108), std::pair(std::size_t{3}, true));  // Over a slow link.
+  QCOMPARE(passesWith(40, 41), std::pair(std::size_t{3}, true));   // The input was edited.
   QCOMPARE(passesWith(40), std::pair(std::size_t{2}, false));
   const std::vector<StoredFile> mixed{{"module_0000.m.0000.p.after_a.before_b.txt"},
                                       {"module_0000.m.0000.p.after_c.before_d.txt"}};

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <limits>
 #include <map>
-#include <set>
+#include <ranges>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -95,11 +95,20 @@ struct NamedFile {
   string_view rest;
 };
 
+// The least time between two files that is a pause. Over a slow link each file takes seconds.
+double shortestPause(const std::vector<double>& sortedTimes) {
+  constexpr double kSeconds = 3;
+  constexpr double kUsualGaps = 10;
+  std::vector<double> gaps;
+  for (std::size_t i = 1; i < sortedTimes.size(); ++i) gaps.push_back(sortedTimes[i] - sortedTimes[i - 1]);
+  std::ranges::sort(gaps);
+  return gaps.empty() ? kSeconds : std::max(kSeconds, kUsualGaps * gaps[(gaps.size() - 1) / 2]);
+}
+
 // A second run into a folder replaces only the files whose names it has too. It writes the input first, so what is
 // older than that is left over. Copying a folder also writes some files before the input, but with no pause between.
 std::size_t dropEarlierRuns(std::vector<NamedFile>& named) {
-  constexpr std::uint64_t kPauseSeconds = 3;
-  std::optional<std::int64_t> start;
+  std::optional<double> start;
   for (const auto& [file, rest] : named) {
     if (const auto parsed = parseSnapshot(rest); parsed && parsed->order < 0)
       start = std::max(start.value_or(file->modified), file->modified);
@@ -109,11 +118,13 @@ std::size_t dropEarlierRuns(std::vector<NamedFile>& named) {
     return each.file->modified >= *start && !absl::StrContains(each.rest, ".before_optimizations");
   };
   if (!start || std::ranges::none_of(named, isOfItsRun)) return 0;
-  std::set<std::int64_t, std::greater<>> times;
-  for (const NamedFile& each : named) times.insert(each.file->modified);
-  for (const std::int64_t time : times) {
-    if (time < *start && static_cast<std::uint64_t>(*start) - static_cast<std::uint64_t>(time) < kPauseSeconds)
-      start = time;
+  std::vector<double> times;
+  times.reserve(named.size());
+  for (const NamedFile& each : named) times.push_back(each.file->modified);
+  std::ranges::sort(times);
+  const double pause = shortestPause(times);
+  for (const double time : std::views::reverse(times)) {
+    if (time < *start && *start - time < pause) start = time;
   }
   return std::erase_if(named, [&](const NamedFile& each) { return each.file->modified < *start; });
 }
