@@ -95,9 +95,9 @@ struct NamedFile {
   string_view rest;
 };
 
-// The least time between two files that is a pause. Over a slow link each file takes seconds.
-double shortestPause(const std::vector<double>& sortedTimes) {
-  constexpr double kSeconds = 3;
+// The longest time between two files that is no pause. Over a slow link each file takes seconds.
+double longestGap(const std::vector<double>& sortedTimes) {
+  constexpr double kSeconds = 2;  // A zip keeps times no finer.
   constexpr double kUsualGaps = 10;
   std::vector<double> gaps;
   for (std::size_t i = 1; i < sortedTimes.size(); ++i) gaps.push_back(sortedTimes[i] - sortedTimes[i - 1]);
@@ -122,9 +122,9 @@ std::size_t dropEarlierRuns(std::vector<NamedFile>& named) {
   times.reserve(named.size());
   for (const NamedFile& each : named) times.push_back(each.file->modified);
   std::ranges::sort(times);
-  const double pause = shortestPause(times);
+  const double gap = longestGap(times);
   for (const double time : std::views::reverse(times)) {
-    if (time < *start && *start - time < pause) start = time;
+    if (time < *start && *start - time <= gap) start = time;
   }
   return std::erase_if(named, [&](const NamedFile& each) { return each.file->modified < *start; });
 }
