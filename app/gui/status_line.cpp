@@ -69,7 +69,9 @@ class StatusLine : public View {
   void refresh(Changes changes) override {
     if (!(changes & kStepChanged)) return;
     job_.start(
-        [state = state()](std::stop_token) { return inSpareTime(state.module(), [&] { return figuresOf(state); }); },
+        [state = state()](std::stop_token stop) {
+          return inSpareTime(state.module(), stop, [&] { return figuresOf(state); });
+        },
         [this](const QString& text) { figures_->setText(text); });
   }
 

@@ -311,6 +311,7 @@ void GraphView::prepareNeighbours() {
   if (state().answers == nullptr || state().decision >= 0) return;
   neighboursJob_.start(
       [request = requestFor(Goal::ShowChange, InstrId::None), layouter = context().layouter()](std::stop_token stop) {
+        if (!waitForAPause(stop, std::chrono::milliseconds(60))) return false;
         for (const int step : {request.state.step + 1, request.state.step - 1}) {
           if (step < 0 || step >= request.state.trace.size() || stop.stop_requested()) continue;
           SceneRequest neighbour = request;
@@ -326,7 +327,7 @@ void GraphView::prepareNeighbours() {
 void GraphView::indexSteps() {
   indexJob_.start(
       [trace = state().trace](std::stop_token stop) {
-        return inSpareTime(trace.input(), [&] {
+        return inSpareTime(trace.input(), stop, [&] {
           for (int step = 1; step < trace.size() && !stop.stop_requested(); ++step) trace.destinations(step);
           return true;
         });

@@ -85,13 +85,15 @@ OutlineView::OutlineView(Context& context, QWidget* parent)
 void OutlineView::refresh(Changes changes) {
   if (changes & kModuleChanged) expanded_.clear();
   if (!(changes & kStepChanged)) return;
-  job_.start([step = state().trace.steps[state().step]](
-                 std::stop_token) { return inSpareTime(step->module, [&] { return outlineOf(step->module); }); },
-             [this](Outline outline) {
-               model_->reset(std::move(outline));
-               const QSignalBlocker blocker(tree_);
-               restoreExpansion({});
-             });
+  job_.start(
+      [step = state().trace.steps[state().step]](std::stop_token stop) {
+        return inSpareTime(step->module, stop, [&] { return outlineOf(step->module); });
+      },
+      [this](Outline outline) {
+        model_->reset(std::move(outline));
+        const QSignalBlocker blocker(tree_);
+        restoreExpansion({});
+      });
 }
 
 // Unless the user chose otherwise, the top level is open if it is short, and so is an entry that has no siblings.
