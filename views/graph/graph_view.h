@@ -71,7 +71,7 @@ class GraphView : public View {
   std::vector<ColourScheme> schemes_;
   std::vector<std::function<void(QMenu&, const Selection&)>> menuEntries_;
   // Small parts of a large graph are laid out quickly enough to step through passes.
-  DiagramOptions diagram_{.boxLimit = 1000, .partSize = 220};
+  DiagramOptions diagram_{.boxLimit = 1000, .partSize = 160};
   int radius_ = 3;
   bool onlyPaths_ = false;
   bool sideBySide_ = true;
