@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/hlo/tiling.h"
 
 namespace fusescope {
@@ -84,7 +85,7 @@ class Aliasing::Builder {
 
   void build() {
     for (const CompId computation : result_.computations_) {
-      for (const InstrId id : module_[computation].instructions) findOrigins(module_[id]);
+      for (const InstrId id : inTurn(module_, computation, Reading::Whole)) findOrigins(module_[id]);
     }
     result_.shown_.assign(origins_.size(), kNoValue);
     for (const InstrId parameter : module_.entryComputation().parameters) {
@@ -271,7 +272,7 @@ class Aliasing::Builder {
   }
 
   void visit(CompId computation) {
-    for (const InstrId id : module_[computation].instructions) {
+    for (const InstrId id : inTurn(module_, computation, Reading::Bodies)) {
       const Instruction& instruction = module_[id];
       for (int leaf = 0; leaf < count(id); ++leaf) shown(id, leaf) = result_.shown_[origins_[first(id) + leaf]];
       if (instruction.opcode == Opcode::While) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/hlo/read_ahead.h"
+
 namespace fusescope {
 namespace {
 
@@ -92,7 +94,7 @@ class Liveness::Builder {
 
   // Returns the tick of its end.
   int visit(CompId computation, InstrId owner) {
-    for (const InstrId id : orders_[indexOf(computation)]) {
+    for (const InstrId id : inTurn(module_, orders_[indexOf(computation)], Reading::Links)) {
       const Instruction& instruction = module_[id];
       if (hasTrait(instruction.opcode, kNoWork)) continue;
       const int tick = addTick(id);

@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 
 Reachability::Reachability(const Module& module, CompId computation) {
   const std::vector<InstrId> order = postOrder(module, computation);
-  for (const InstrId id : order) ranks_.emplace_back(id, ranks_.size());
-  std::ranges::sort(ranks_);
-  for (const InstrId id : order) {
+  for (const InstrId id : inTurn(module, order, Reading::Links)) {
+    ranks_[id] = static_cast<std::int32_t>(nodes_.size());
     Node node{.firstEdge = static_cast<std::int32_t>(edges_.size())};
     for (const InstrId operand : module[id].operands) edges_.push_back(rank(operand));
     for (const InstrId first : module[id].controlPredecessors) edges_.push_back(rank(first));
@@ -25,7 +25,7 @@ Reachability::Reachability(const Module& module, CompId computation) {
   markSpine();
 }
 
-std::int32_t Reachability::rank(InstrId id) const { return std::ranges::lower_bound(ranks_, std::pair(id, 0))->second; }
+std::int32_t Reachability::rank(InstrId id) const { return ranks_.get(id); }
 
 absl::Span<const std::int32_t> Reachability::predecessors(std::int32_t node) const {
   const std::size_t end = node + 1 < nodes_.size() ? nodes_[node + 1].firstEdge : edges_.size();

@@ -6,6 +6,7 @@
 #include <absl/functional/function_ref.h>
 #include <absl/types/span.h>
 
+#include "engine/hlo/id_table.h"
 #include "engine/hlo/module.h"
 
 namespace fusescope {
@@ -34,7 +35,7 @@ class Reachability {
   absl::Span<const std::int32_t> predecessors(std::int32_t node) const;
   void markSpine();
 
-  std::vector<std::pair<InstrId, std::int32_t>> ranks_;
+  IdTable<InstrId, std::int32_t> ranks_;
   std::vector<Node> nodes_;
   std::vector<std::int32_t> edges_;
   mutable std::vector<std::uint32_t> seen_;

@@ -9,7 +9,11 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "engine/analysis/reachability.h"
+#include "engine/fusion/reader_list.h"
 #include "engine/hlo/graph.h"
+#include "engine/hlo/id_table.h"
+#include "engine/hlo/prefetch.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 namespace {
@@ -42,13 +46,19 @@ struct GroupGraph::Links {
   struct Node {
     GroupId writer = GroupId::None;
     bool sideEffect = false;
-    std::vector<GroupId> readers;
+    ReaderList<GroupId> readers;
   };
   using ControlEdges = absl::flat_hash_map<GroupId, std::vector<GroupId>>;
 
   explicit Links(std::size_t size) : nodes(size), order(static_cast<std::int32_t>(size)) {}
 
-  Node& operator[](InstrId value) { return nodes[indexOf(places.at(value))]; }
+  Node& operator[](InstrId value) { return nodes[indexOf(placeOf(value))]; }
+
+  GroupId placeOf(InstrId value) const {
+    const GroupId place = places.get(value);
+    FUSESCOPE_CHECK(place != GroupId::None);
+    return place;
+  }
 
   template <class Undo>
   void record(Undo undo) {
@@ -56,30 +66,18 @@ struct GroupGraph::Links {
   }
 
   void addReader(InstrId value, GroupId reader) {
-    std::vector<GroupId>& readers = (*this)[value].readers;
-    if (!slots.try_emplace({value, reader}, readers.size()).second) return;
-    readers.push_back(reader);
-    record([this, value, reader, &readers] {
-      readers.pop_back();
-      slots.erase({value, reader});
-    });
+    ReaderList<GroupId>& readers = (*this)[value].readers;
+    if (readers.slotOf(reader) >= 0) return;
+    readers.append(reader);
+    record([&readers, reader] { readers.removeAt(readers.slotOf(reader)); });
   }
 
-  // The last reader takes the free place, as in XLA's lists of users.
   void removeReader(InstrId value, GroupId reader) {
-    const auto found = slots.extract({value, reader});
-    if (found.empty()) return;
-    std::vector<GroupId>& readers = (*this)[value].readers;
-    const std::int32_t slot = found.mapped();
-    readers[slot] = readers.back();
-    readers.pop_back();
-    if (slot < readers.size()) slots[{value, readers[slot]}] = slot;
-    record([this, value, reader, slot, &readers] {
-      readers.push_back(reader);
-      std::swap(readers[slot], readers.back());
-      slots[{value, readers.back()}] = static_cast<std::int32_t>(readers.size()) - 1;
-      slots[{value, reader}] = slot;
-    });
+    ReaderList<GroupId>& readers = (*this)[value].readers;
+    const std::int32_t slot = readers.slotOf(reader);
+    if (slot < 0) return;
+    readers.removeAt(slot);
+    record([&readers, reader, slot] { readers.restoreAt(slot, reader); });
   }
 
   template <class Field>
@@ -111,9 +109,8 @@ struct GroupGraph::Links {
     };
   }
 
-  absl::flat_hash_map<InstrId, GroupId> places;
+  IdTable<InstrId, GroupId> places{GroupId::None};
   std::vector<Node> nodes;
-  absl::flat_hash_map<std::pair<InstrId, GroupId>, std::int32_t> slots;  // A reader's place in its list.
   // A group with control edges is never absorbed, so these do not change.
   ControlEdges controlBefore, controlAfter;
   MergeOrder order;
@@ -128,10 +125,8 @@ GroupGraph::GroupGraph(const Module& module, CompId computation, const SideEffec
     : module_(&module), computation_(computation) {
   const std::vector<InstrId> order = postOrder(module, computation);
   links_ = std::make_unique<Links>(order.size());
-  links_->places.reserve(order.size());
-  links_->slots.reserve(2 * order.size());
   groups_.reserve(order.size());
-  for (const InstrId id : order) {
+  for (const InstrId id : inTurn(module, order, Reading::Bodies)) {
     const auto place = static_cast<GroupId>(groups_.size());
     const Instruction& instruction = module[id];
     Group& group = groups_.emplace_back(Group{bodyOf(module, id), id});
@@ -139,14 +134,14 @@ GroupGraph::GroupGraph(const Module& module, CompId computation, const SideEffec
     links_->places[id] = place;
     links_->nodes[indexOf(place)] = {.writer = place, .sideEffect = sideEffects(instruction)};
     for (const InstrId first : instruction.controlPredecessors) {
-      const GroupId before = links_->places.at(first);
+      const GroupId before = links_->placeOf(first);
       group.hasControlEdges = groups_[indexOf(before)].hasControlEdges = true;
       links_->controlBefore[place].push_back(before);
       links_->controlAfter[before].push_back(place);
     }
   }
   for (const InstrId id : module[computation].instructions) {
-    const GroupId reader = links_->places.at(id);
+    const GroupId reader = links_->placeOf(id);
     for (const auto& operand : (*this)[reader].operands) links_->addReader(operand.value, reader);
   }
   for (std::size_t i = 0; i < groups_.size(); ++i) {
@@ -159,7 +154,7 @@ GroupGraph::~GroupGraph() = default;
 
 void GroupGraph::liftOutputs(GroupId id) {
   Group& group = groups_[indexOf(id)];
-  const std::vector<GroupId> users = (*links_)[group.name].readers;
+  const std::vector<GroupId> users(readers(group.name).begin(), readers(group.name).end());
   auto outputs = group.outputs;
   group.usedWhole = (*module_)[computation_].root == group.name;
   for (const GroupId user : users) {
@@ -180,6 +175,32 @@ void GroupGraph::liftOutputs(GroupId id) {
 
 bool GroupGraph::hasSideEffect(GroupId id) const { return links_->nodes[indexOf(id)].sideEffect; }
 
+void readAhead(const GroupGraph& graph, absl::Span<const GroupId> batch, Reading reading) {
+  for (const GroupId id : batch) {
+    prefetch(graph[id]);
+    prefetch(graph.links_->nodes[indexOf(id)]);
+  }
+  for (const GroupId id : batch) {
+    prefetchStart(graph[id].members);
+    prefetchStart(graph[id].operands);
+  }
+  absl::InlinedVector<InstrId, 8 * kReadAheadBatch> instructions;
+  for (const GroupId id : batch) {
+    const Group& group = graph[id];
+    if (group.name != group.root()) instructions.push_back(group.name);
+    for (const auto& member : absl::MakeConstSpan(group.members).subspan(0, kReadAheadBatch)) {
+      instructions.push_back(member.id);
+    }
+  }
+  readAhead(graph.module(), instructions, reading);
+}
+
+std::vector<GroupId> GroupGraph::idsBackwards() const {
+  std::vector<GroupId> ids(size());
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<GroupId>(ids.size() - 1 - i);
+  return ids;
+}
+
 std::vector<GroupId> GroupGraph::groups() const {
   std::vector<GroupId> ranked(size(), GroupId::None);
   for (std::int32_t i = 0; i < size(); ++i) {
@@ -189,13 +210,13 @@ std::vector<GroupId> GroupGraph::groups() const {
   return ranked;
 }
 
-GroupId GroupGraph::groupOf(InstrId id) const { return links_->places.at(id); }
+GroupId GroupGraph::groupOf(InstrId id) const { return links_->placeOf(id); }
 
 GroupId GroupGraph::producerOf(InstrId value) const { return (*links_)[value].writer; }
 
-absl::Span<const GroupId> GroupGraph::readers(InstrId value) const { return (*links_)[value].readers; }
+absl::Span<const GroupId> GroupGraph::readers(InstrId value) const { return (*links_)[value].readers.ids(); }
 
-bool GroupGraph::reads(GroupId reader, InstrId value) const { return links_->slots.contains({value, reader}); }
+bool GroupGraph::reads(GroupId reader, InstrId value) const { return (*links_)[value].readers.slotOf(reader) >= 0; }
 
 absl::InlinedVector<InstrId, 2> GroupGraph::valuesOf(GroupId id) const {
   const Group& group = (*this)[id];
@@ -249,12 +270,10 @@ std::vector<GroupId> GroupGraph::detour(GroupId from, GroupId to) const {
 void GroupGraph::orderReaders(InstrId value, absl::Span<const InstrId> first) {
   absl::flat_hash_map<InstrId, std::size_t> places;
   for (const InstrId id : first) places.emplace(id, places.size());
-  std::vector<GroupId>& readers = (*links_)[value].readers;
-  std::ranges::stable_sort(readers, {}, [&](GroupId reader) {
+  (*links_)[value].readers.stableSortBy([&](GroupId reader) {
     const auto found = places.find((*this)[reader].name);
     return found == places.end() ? places.size() : found->second;
   });
-  for (std::int32_t slot = 0; slot < readers.size(); ++slot) links_->slots[{value, readers[slot]}] = slot;
 }
 
 void GroupGraph::setOverrides(absl::Span<const EdgeOverride> overrides) {

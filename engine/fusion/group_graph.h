@@ -8,6 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/hlo/properties.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/kernel/kernel_body.h"
 #include "engine/trace/fusion_log.h"
 
@@ -70,6 +71,8 @@ class GroupGraph {
   bool hasSideEffect(GroupId id) const;
   // The living groups, operands before users.
   std::vector<GroupId> groups() const;
+  // All ids, of the dead too, from the last to the first.
+  std::vector<GroupId> idsBackwards() const;
 
   // The group that an instruction of the computation began as.
   GroupId groupOf(InstrId id) const;
@@ -108,6 +111,10 @@ class GroupGraph {
   // Moves made after a mark can be taken back. From the first mark on, each move saves a copy of its two groups.
   std::size_t mark();
   void undoTo(std::size_t mark);
+
+  // For inTurn().
+  friend bool isWorthReadingAhead(const GroupGraph& graph) { return isWorthReadingAhead(graph.module()); }
+  friend void readAhead(const GroupGraph& graph, absl::Span<const GroupId> batch, Reading reading);
 
  private:
   struct Links;

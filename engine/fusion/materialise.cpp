@@ -5,6 +5,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/id_table.h"
 #include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
@@ -99,14 +100,12 @@ void moveControlEdges(Editor& edit, InstrId from, InstrId to) {
   for (const InstrId then : after) edit.addControlEdge(to, then);
 }
 
-struct Replacement {
-  InstrId old, with;
-};
+using Replacements = IdTable<InstrId, InstrId>;
 
 void replaceOutputs(const GroupGraph& graph, const Group& group, InstrId fusion, Editor& edit,
-                    std::vector<Replacement>& replacements) {
+                    Replacements& replacements) {
   if (!group.tupled || group.usedWhole) {
-    replacements.push_back({group.name, fusion});
+    replacements[group.name] = fusion;
     return;
   }
   for (std::size_t i = 0; i < group.outputs.size(); ++i) {
@@ -117,7 +116,7 @@ void replaceOutputs(const GroupGraph& graph, const Group& group, InstrId fusion,
     if (const Shape& shape = graph[value].shape; edit[element].shape.dims != shape.dims) {
       element = edit.add(graph.computation(), makeInstruction(Opcode::Bitcast, shape, {element}), {value});
     }
-    replacements.push_back({value, element});
+    replacements[value] = element;
   }
 }
 
@@ -125,9 +124,9 @@ void replaceOutputs(const GroupGraph& graph, const Group& group, InstrId fusion,
 
 void materialise(const GroupGraph& graph, Editor& edit, std::vector<CompId>& orphans) {
   // New fusions first read the old values, so that they can be made in any order.
-  std::vector<Replacement> replacements;
+  Replacements replacements(InstrId::None);
   std::vector<std::pair<InstrId, std::string>> keptNames;
-  for (const GroupId id : graph.groups()) {
+  for (const GroupId id : inTurn(graph, graph.groups(), Reading::Whole)) {
     const Group& group = graph[id];
     if (group.version == 0) continue;
     const std::string name = nameFor(graph, group, edit);
@@ -141,10 +140,11 @@ void materialise(const GroupGraph& graph, Editor& edit, std::vector<CompId>& orp
     if (group.hasControlEdges) moveControlEdges(edit, group.name, fusion);
     replaceOutputs(graph, group, fusion, edit, replacements);
   }
-  for (const Replacement& replacement : replacements) edit.replaceUses(replacement.old, replacement.with);
 
-  for (auto i = static_cast<std::int32_t>(graph.size()); i-- > 0;) {
-    const Instruction& old = graph[graph[GroupId{i}].name];
+  // Users go first, so that none is rewritten only to be removed.
+  for (const GroupId id : inTurn(graph, graph.idsBackwards(), Reading::Whole)) {
+    const Instruction& old = graph[graph[id].name];
+    if (const InstrId with = replacements.get(old.id); with != InstrId::None) edit.replaceUses(old.id, with);
     const Group& writer = graph[graph.producerOf(old.id)];
     if (writer.alive && writer.version == 0) continue;
     if (old.opcode == Opcode::Fusion) orphans.push_back(old.attributes.computation(Attr::Calls));

@@ -62,6 +62,7 @@ const DimLabels& Attributes::dimLabels() const {
 }
 
 CompId Attributes::computation(Attr key) const {
+  if (soleCallee_ != CompId::None) return key == soleCalleeKey_ ? soleCallee_ : CompId::None;
   const absl::Span<const CompId> list = computations(key);
   return list.empty() ? CompId::None : list.front();
 }
@@ -74,11 +75,26 @@ Attributes& Attributes::set(Attr key, AttrValue value) {
   } else {
     entries_.emplace(at, key, std::move(value));
   }
+  noteSoleCallee();
   return *this;
 }
 
 void Attributes::erase(Attr key) {
   std::erase_if(entries_, [key](const Entry& entry) { return entry.first == key; });
+  noteSoleCallee();
+}
+
+void Attributes::noteSoleCallee() {
+  if (!mayCall()) return;
+  std::size_t count = 0;
+  for (const auto& [key, value] : entries_) {
+    const auto* list = std::get_if<std::vector<CompId>>(&value);
+    if (list == nullptr || list->empty()) continue;
+    count += list->size();
+    soleCallee_ = list->front();
+    soleCalleeKey_ = key;
+  }
+  if (count != 1) soleCallee_ = CompId::None;
 }
 
 }  // namespace fusescope

@@ -90,6 +90,8 @@ class Attributes {
 
   // False if it names no computation.
   bool mayCall() const { return (summary_ & kCalls) != 0; }
+  // None unless it names exactly one.
+  CompId soleCallee() const { return soleCallee_; }
   // In the order of their keys.
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -106,9 +108,13 @@ class Attributes {
   static constexpr std::uint64_t bitOf(Attr key) { return std::uint64_t{1} << (static_cast<unsigned>(key) % 63); }
 
   const AttrValue* find(Attr key) const;
+  void noteSoleCallee();
 
   // The bits of all that was ever set. Most questions are about an absent key, and this answers without a cache miss.
   std::uint64_t summary_ = 0;
+  // So does this, for every walk along calls.
+  CompId soleCallee_ = CompId::None;
+  Attr soleCalleeKey_{};
   std::vector<Entry> entries_;
 };
 

@@ -7,6 +7,7 @@
 #include "engine/hlo/depth_first.h"
 #include "engine/hlo/graph.h"
 #include "engine/hlo/name_pool.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
@@ -55,6 +56,8 @@ std::vector<Provenance::Link> lastingLinks(std::vector<Provenance::Link> links, 
 
 struct Editor::Books {
   Module before;
+  // Edges are entered a computation at a time, when first wanted, since most passes leave most computations alone.
+  std::vector<bool> entered;  // By computation.
   std::vector<IdList> users;
   absl::flat_hash_map<InstrId, IdList> controlSuccessors;
   std::vector<Provenance::Link> links;
@@ -73,20 +76,31 @@ struct Editor::Books {
     for (const InstrId first : user.controlPredecessors) controlSuccessors[first].push_back(user.id);
   }
 
+  void enterEdges(const Module& module, CompId computation) {
+    if (entered[indexOf(computation)]) return;
+    entered[indexOf(computation)] = true;
+    users.resize(module.instructionIdLimit());
+    for (const InstrId id : inTurn(module, computation, Reading::Links)) enterEdges(module[id]);
+  }
+
   void dropEdges(const Instruction& user) {
     for (const InstrId operand : distinctOperands(user)) drop(users[indexOf(operand)], user.id);
     for (const InstrId first : user.controlPredecessors) drop(controlSuccessors[first], user.id);
   }
 
-  Instruction& change(Module& module, InstrId id) {
+  void noteChange(const Module& module, InstrId id) {
+    enterEdges(module, module[id].parent);
     changed.push_back(id);
     unsettled[indexOf(module[id].parent)] = true;
-    return module.change(id);
+  }
+
+  Instruction& changeLinks(Module& module, InstrId id) {
+    noteChange(module, id);
+    return module.changeLinks(id);
   }
 
   static void takeNames(const Module& module, CompId computation, NamePool& pool) {
-    pool.reserve(module[computation].instructions.size());
-    for (const InstrId id : module[computation].instructions) {
+    for (const InstrId id : inTurn(module, computation, Reading::Names)) {
       if (module.contains(id)) pool.take(module[id].name);
     }
   }
@@ -100,9 +114,9 @@ struct Editor::Books {
   std::string freshName(const Module& module, absl::string_view base) {
     if (!moduleNames) {
       moduleNames.emplace();
-      moduleNames->reserve(before.instructionCount());
-      for (std::size_t i = 0; i < module.instructionIdLimit(); ++i) {
-        const auto id = static_cast<InstrId>(i);
+      std::vector<InstrId> ids(module.instructionIdLimit());
+      for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<InstrId>(i);
+      for (const InstrId id : inTurn(before, ids, Reading::Names)) {
         if (before.contains(id)) moduleNames->take(before[id].name);
         if (module.contains(id) && !module.sharesInstruction(before, id)) moduleNames->take(module[id].name);
       }
@@ -125,7 +139,7 @@ struct Editor::Books {
     ++sorts;
     const auto claim = [&](InstrId id) { return std::exchange(visitedIn[indexOf(id)], sorts) != sorts; };
     std::vector<InstrId> order;
-    for (const InstrId id : module[computation].instructions) {
+    for (const InstrId id : inTurn(module, computation, Reading::Links)) {
       if (module.contains(id)) appendPostOrder(module, id, claim, order);
     }
     module.change(computation).instructions = std::move(order);
@@ -135,17 +149,18 @@ struct Editor::Books {
 Editor::Editor(const Module& module, std::stop_token stop)
     : module_(module), stop_(std::move(stop)), books_(std::make_unique<Books>()) {
   books_->before = module;
-  books_->users.resize(module.instructionIdLimit());
   books_->unsettled.resize(module.computationIdLimit());
-  for (const CompId computation : module.computationIds()) {
-    for (const InstrId id : module[computation].instructions) books_->enterEdges(module.inTurn(id));
-  }
+  books_->entered.resize(module.computationIdLimit());
 }
 
 Editor::~Editor() = default;
 
 const Module& Editor::settled() {
-  for (const CompId computation : module_.computationIds()) books_->settle(module_, computation);
+  std::vector<CompId> edited;
+  for (std::size_t i = 0; i < books_->unsettled.size(); ++i) {
+    if (const auto id = static_cast<CompId>(i); books_->unsettled[i] && module_.contains(id)) edited.push_back(id);
+  }
+  for (const CompId computation : inTurn(module_, edited, Reading::Links)) books_->settle(module_, computation);
   return module_;
 }
 
@@ -154,9 +169,15 @@ std::vector<InstrId> Editor::instructions(CompId computation) {
   return module_[computation].instructions;
 }
 
-absl::Span<const InstrId> Editor::users(InstrId id) const { return books_->users[indexOf(id)]; }
+absl::Span<const InstrId> Editor::users(InstrId id) const {
+  if (!contains(id)) return {};
+  books_->enterEdges(module_, module_[id].parent);
+  return books_->users[indexOf(id)];
+}
 
 absl::Span<const InstrId> Editor::controlSuccessors(InstrId id) const {
+  if (!contains(id)) return {};
+  books_->enterEdges(module_, module_[id].parent);
   const auto found = books_->controlSuccessors.find(id);
   if (found == books_->controlSuccessors.end()) return {};
   return found->second;
@@ -173,10 +194,11 @@ InstrId Editor::add(CompId computation, Instruction instruction, Sources sources
     if (instruction.position.line == 0) instruction.position = source.position;
   }
   instruction.name = books_->claimName(module_, computation, std::move(instruction.name), instruction.opcodeName());
+  books_->enterEdges(module_, computation);
   const InstrId id = module_.append(computation, std::move(instruction));
   // Before the tables grow, since `sources` may be a list of users.
   for (const InstrId source : sources) link(source, id);
-  books_->users.emplace_back();
+  books_->users.resize(module_.instructionIdLimit());
   books_->enterEdges(module_[id]);
   books_->unsettled[indexOf(computation)] = true;
   return id;
@@ -198,7 +220,8 @@ InstrId Editor::replaceWith(InstrId old, Instruction instruction) {
 }
 
 void Editor::update(InstrId id, absl::FunctionRef<void(Instruction&)> change) {
-  Instruction& instruction = books_->change(module_, id);
+  books_->noteChange(module_, id);
+  Instruction& instruction = module_.change(id);
   books_->dropEdges(instruction);
   change(instruction);
   books_->enterEdges(instruction);
@@ -206,7 +229,7 @@ void Editor::update(InstrId id, absl::FunctionRef<void(Instruction&)> change) {
 
 void Editor::setOperand(InstrId user, std::size_t slot, InstrId operand) {
   if (module_[user].operands[slot] == operand) return;
-  Operands& operands = books_->change(module_, user).operands;
+  Operands& operands = books_->changeLinks(module_, user).operands;
   if (!holds(operands, operand)) books_->users[indexOf(operand)].push_back(user);
   const InstrId old = std::exchange(operands[slot], operand);
   if (!holds(operands, old)) drop(books_->users[indexOf(old)], user);
@@ -214,18 +237,19 @@ void Editor::setOperand(InstrId user, std::size_t slot, InstrId operand) {
 
 void Editor::addControlEdge(InstrId first, InstrId then) {
   if (first == then || holds(module_[then].controlPredecessors, first)) return;
-  books_->change(module_, then).controlPredecessors.push_back(first);
+  books_->changeLinks(module_, then).controlPredecessors.push_back(first);
   books_->controlSuccessors[first].push_back(then);
 }
 
 void Editor::replaceUses(InstrId old, InstrId replacement) {
   if (old == replacement) return;
+  books_->enterEdges(module_, module_[old].parent);
   for (const InstrId user : std::exchange(books_->users[indexOf(old)], {})) {
     if (user == replacement) {
       books_->users[indexOf(old)].push_back(user);
       continue;
     }
-    Operands& operands = books_->change(module_, user).operands;
+    Operands& operands = books_->changeLinks(module_, user).operands;
     IdList& users = books_->users[indexOf(replacement)];
     // Either list can be thousands long, and either tells.
     if (users.size() < operands.size() ? !holds(users, user) : !holds(operands, replacement)) users.push_back(user);
@@ -240,7 +264,7 @@ void Editor::remove(InstrId id) {
   const Instruction& instruction = module_[id];
   if (auto successors = books_->controlSuccessors.extract(id)) {
     for (const InstrId successor : successors.mapped()) {
-      std::erase(books_->change(module_, successor).controlPredecessors, id);
+      std::erase(books_->changeLinks(module_, successor).controlPredecessors, id);
       for (const InstrId first : instruction.controlPredecessors) addControlEdge(first, successor);
     }
   }
@@ -264,7 +288,7 @@ void Editor::rename(InstrId id, absl::string_view name) {
   if (instruction.name == name) return;
   books_->namesIn(module_, instruction.parent).release(instruction.name);
   std::string claimed = books_->claimName(module_, instruction.parent, std::string(name), instruction.opcodeName());
-  books_->change(module_, id).name = std::move(claimed);
+  books_->changeLinks(module_, id).name = std::move(claimed);
 }
 
 void Editor::link(InstrId from, InstrId to) { books_->links.push_back({from, to}); }
@@ -277,6 +301,7 @@ CompId Editor::addComputation(absl::string_view name) {
     for (const CompId id : module_.computationIds()) books_->computationNames->take(module_[id].name);
   }
   books_->unsettled.push_back(false);
+  books_->entered.push_back(false);
   return module_.addComputation(books_->computationNames->takeLike(name));
 }
 

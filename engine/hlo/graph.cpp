@@ -5,7 +5,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "engine/hlo/depth_first.h"
+#include "engine/hlo/id_table.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 namespace {
@@ -14,9 +15,9 @@ enum class Calls : std::uint8_t { All, ControlFlow };
 
 std::vector<CompId> calleesOf(const Module& module, CompId computation, Calls calls) {
   std::vector<CompId> all;
-  for (const InstrId id : module[computation].instructions) {
-    if (!module.contains(id)) continue;
-    const Instruction& instruction = module.inTurn(id);
+  for (const InstrId id : inTurn(module, computation, Reading::Calls)) {
+    if (module.isSurelyInert(id)) continue;
+    const Instruction& instruction = module[id];
     if (calls == Calls::ControlFlow && !hasTrait(instruction.opcode, kControlFlow)) continue;
     for (const CompId callee : instruction.callees()) all.push_back(callee);
   }
@@ -30,13 +31,16 @@ std::vector<CompId> walkCalls(const Module& module, const std::vector<CompId>& s
     std::size_t next = 0;
   };
   std::vector<CompId> order;
-  absl::flat_hash_set<CompId> seen;
+  IdTable<CompId, std::uint8_t> seen;
   std::vector<Frame> stack = {{CompId::None, starts}};
   while (true) {
     Frame& frame = stack.back();
     if (frame.next < frame.callees.size()) {
+      if (frame.next % kReadAheadBatch == 0 && frame.callees.size() > kReadAheadBatch && isWorthReadingAhead(module)) {
+        readAhead(module, absl::MakeConstSpan(frame.callees).subspan(frame.next, kReadAheadBatch), Reading::Calls);
+      }
       const CompId callee = frame.callees[frame.next++];
-      if (seen.insert(callee).second) stack.push_back({callee, calleesOf(module, callee, calls)});
+      if (std::exchange(seen[callee], 1) == 0) stack.push_back({callee, calleesOf(module, callee, calls)});
       continue;
     }
     if (stack.size() == 1) return order;
@@ -49,9 +53,9 @@ std::vector<CompId> walkCalls(const Module& module, const std::vector<CompId>& s
 
 Users::Users(const Module& module) : starts_(module.instructionIdLimit() + 1) {
   const auto forEachUse = [&](const auto& visit) {
-    for (const CompId computation : module.computationIds()) {
-      for (const InstrId user : module[computation].instructions) {
-        for (const InstrId operand : distinctOperands(module.inTurn(user))) visit(indexOf(operand), user);
+    for (const CompId computation : inTurn(module, module.computationIds(), Reading::Links)) {
+      for (const InstrId user : inTurn(module, computation, Reading::Links)) {
+        for (const InstrId operand : distinctOperands(module[user])) visit(indexOf(operand), user);
       }
     }
   };
@@ -64,8 +68,9 @@ Users::Users(const Module& module) : starts_(module.instructionIdLimit() + 1) {
 
 std::vector<InstrId> usersOf(const Module& module, InstrId id) {
   std::vector<InstrId> users;
-  std::ranges::copy_if(module[module[id].parent].instructions, std::back_inserter(users),
-                       [&](InstrId user) { return std::ranges::count(module.inTurn(user).operands, id) > 0; });
+  for (const InstrId user : inTurn(module, module[id].parent, Reading::Links)) {
+    if (std::ranges::count(module[user].operands, id) > 0) users.push_back(user);
+  }
   return users;
 }
 
@@ -82,14 +87,38 @@ Operands distinctOperands(const Instruction& instruction) {
 }
 
 std::vector<InstrId> postOrder(const Module& module, CompId computation) {
+  // The search jumps about, so it runs on a compact copy of the edges, by place in the list.
   const std::vector<InstrId>& list = module[computation].instructions;
-  absl::flat_hash_set<InstrId> used(list.size());
-  for (const InstrId id : list) used.insert(module[id].operands.begin(), module[id].operands.end());
+  IdTable<InstrId, std::int32_t> places;
+  for (std::int32_t place = 0; place < list.size(); ++place) places[list[place]] = place;
+  std::vector<std::int32_t> inputs;
+  std::vector<std::size_t> starts{0};
+  std::vector<bool> used(list.size());
+  for (const InstrId id : inTurn(module, list, Reading::Links)) {
+    for (const InstrId first : module[id].controlPredecessors) inputs.push_back(places.get(first));
+    for (const InstrId operand : module[id].operands) used[inputs.emplace_back(places.get(operand))] = true;
+    starts.push_back(inputs.size());
+  }
 
   std::vector<InstrId> order;
-  absl::flat_hash_set<InstrId> seen(list.size());
-  for (const InstrId id : list) {
-    if (!used.contains(id)) appendPostOrder(module, id, [&](InstrId each) { return seen.insert(each).second; }, order);
+  order.reserve(list.size());
+  std::vector<bool> seen(list.size());
+  std::vector<std::pair<std::int32_t, std::size_t>> stack;  // With the next of its inputs.
+  const auto enter = [&](std::int32_t place) {
+    if (!seen[place]) stack.emplace_back(place, starts[place]);
+    seen[place] = true;
+  };
+  for (std::int32_t start = 0; start < list.size(); ++start) {
+    if (!used[start]) enter(start);
+    while (!stack.empty()) {
+      auto& [place, next] = stack.back();
+      if (next < starts[place + 1]) {
+        enter(inputs[next++]);
+      } else {
+        order.push_back(list[place]);
+        stack.pop_back();
+      }
+    }
   }
   return order;
 }
@@ -106,8 +135,9 @@ std::vector<CompId> sequentialComputations(const Module& module) {
 
 std::vector<std::vector<InstrId>> callSites(const Module& module) {
   std::vector<std::vector<InstrId>> sites(module.computationIdLimit());
-  for (const CompId computation : module.computationIds()) {
-    for (const InstrId id : module[computation].instructions) {
+  for (const CompId computation : inTurn(module, module.computationIds(), Reading::Calls)) {
+    for (const InstrId id : inTurn(module, computation, Reading::Calls)) {
+      if (module.isSurelyInert(id)) continue;
       for (const CompId callee : module[id].callees()) sites[indexOf(callee)].push_back(id);
     }
   }

@@ -9,8 +9,9 @@ absl::string_view Instruction::opcodeName() const {
 }
 
 Callees Instruction::callees() const {
+  if (!attributes.mayCall()) return {};
+  if (attributes.soleCallee() != CompId::None) return {attributes.soleCallee()};
   Callees all;
-  if (!attributes.mayCall()) return all;
   for (const auto& [key, value] : attributes.entries()) {
     if (const auto* list = std::get_if<std::vector<CompId>>(&value)) all.insert(all.end(), list->begin(), list->end());
   }

@@ -13,12 +13,17 @@ T& unshared(std::shared_ptr<T>& pointer) {
   return *pointer;
 }
 
+bool mayAct(const Instruction& instruction) {
+  return instruction.attributes.mayCall() || instruction.attributes.has(Attr::CustomCallHasSideEffect) ||
+         hasTrait(instruction.opcode, kSideEffect) || hasTrait(instruction.opcode, kCollective);
+}
+
 }  // namespace
 
 std::vector<CompId> Module::computationIds() const {
   std::vector<CompId> ids;
-  for (const auto& computation : computations_) {
-    if (computation) ids.push_back(computation->id);
+  for (std::size_t i = 0; i < computations_.size(); ++i) {
+    if (computations_[i]) ids.push_back(static_cast<CompId>(i));
   }
   return ids;
 }
@@ -51,6 +56,11 @@ bool Module::sharesInstruction(const Module& other, InstrId id) const {
   return contains(id) && other.contains(id) && slot(id) == other.slot(id);
 }
 
+bool Module::sharesComputation(const Module& other, CompId id) const {
+  return contains(id) && other.contains(id) && computations_[indexOf(id)] == other.computations_[indexOf(id)] &&
+         std::ranges::all_of((*this)[id].instructions, [&](InstrId each) { return sharesInstruction(other, each); });
+}
+
 CompId Module::addComputation(std::string name) {
   const auto id = static_cast<CompId>(computations_.size());
   computations_.push_back(std::make_shared<Computation>(Computation{.id = id, .name = std::move(name)}));
@@ -69,17 +79,21 @@ InstrId Module::append(CompId parent, Instruction instruction) {
   }
   instruction.id = id;
   instruction.parent = parent;
-  ownSlot(id) = std::make_shared<Instruction>(std::move(instruction));
+  const bool acts = mayAct(instruction);
+  ownSlot(id, acts) = std::make_shared<Instruction>(std::move(instruction));
   return id;
 }
 
-std::shared_ptr<Instruction>& Module::ownSlot(InstrId id) {
-  return unshared(chunks_[indexOf(id) / kChunkSize])[indexOf(id) % kChunkSize];
+std::shared_ptr<Instruction>& Module::ownSlot(InstrId id, bool mayAct) {
+  Chunk& chunk = unshared(chunks_[indexOf(id) / kChunkSize]);
+  chunk.mayAct[indexOf(id) % kChunkSize] = mayAct;
+  return chunk.slots[indexOf(id) % kChunkSize];
 }
 
-Instruction& Module::change(InstrId id) { return unshared(ownSlot(id)); }
+Instruction& Module::change(InstrId id) { return unshared(ownSlot(id, true)); }
+Instruction& Module::changeLinks(InstrId id) { return unshared(ownSlot(id, !isSurelyInert(id))); }
 Computation& Module::change(CompId id) { return unshared(computations_[indexOf(id)]); }
-std::shared_ptr<const Instruction> Module::erase(InstrId id) { return std::exchange(ownSlot(id), nullptr); }
+std::shared_ptr<const Instruction> Module::erase(InstrId id) { return std::exchange(ownSlot(id, false), nullptr); }
 void Module::erase(CompId id) { computations_[indexOf(id)] = nullptr; }
 
 }  // namespace fusescope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <memory>
 #include <string>
 #include <vector>
@@ -50,18 +51,6 @@ class Module {
   CompId entry = CompId::None;
 
   const Instruction& operator[](InstrId id) const { return *slot(id); }
-  // The same, for a walk along a list. A large module fits no cache, and a list's ids mostly ascend, so this starts to
-  // load an instruction that is soon to be wanted.
-  const Instruction& inTurn(InstrId id) const {
-    if (const std::size_t later = indexOf(id) + kLookAhead; later < instructionIdLimit_) {
-      const Instruction* coming = slot(static_cast<InstrId>(later)).get();
-      if (coming != nullptr) {
-        __builtin_prefetch(coming);
-        __builtin_prefetch(&coming->controlPredecessors);
-      }
-    }
-    return (*this)[id];
-  }
   const Computation& operator[](CompId id) const { return *computations_[indexOf(id)]; }
   const Computation& entryComputation() const { return (*this)[entry]; }
   const Instruction& rootOf(CompId id) const { return (*this)[(*this)[id].root]; }
@@ -69,6 +58,8 @@ class Module {
 
   bool contains(InstrId id) const { return indexOf(id) < instructionIdLimit_ && slot(id) != nullptr; }
   bool contains(CompId id) const { return indexOf(id) < computations_.size() && computations_[indexOf(id)]; }
+  // True only if it calls nothing and has no side effect, or is gone. It answers without loading the instruction.
+  bool isSurelyInert(InstrId id) const { return !chunks_[indexOf(id) / kChunkSize]->mayAct[indexOf(id) % kChunkSize]; }
   // One more than the highest id so far, for sizing tables.
   std::size_t instructionIdLimit() const { return instructionIdLimit_; }
   std::size_t computationIdLimit() const { return computations_.size(); }
@@ -81,23 +72,30 @@ class Module {
   CompId findComputation(absl::string_view name) const;
   // True if no pass has touched the instruction between this snapshot and the other.
   bool sharesInstruction(const Module& other, InstrId id) const;
+  // The same for a computation and all its instructions.
+  bool sharesComputation(const Module& other, CompId id) const;
 
   // For readers and the Editor. append() sets the id and the parent, and enters parameters by their number.
   CompId addComputation(std::string name);
   InstrId append(CompId parent, Instruction instruction);
   Instruction& change(InstrId id);
+  // The same, for a change that leaves the opcode and the attributes alone.
+  Instruction& changeLinks(InstrId id);
   Computation& change(CompId id);
   std::shared_ptr<const Instruction> erase(InstrId id);
   void erase(CompId id);
 
  private:
-  static constexpr std::size_t kChunkSize = 64, kLookAhead = 12;
-  using Chunk = std::array<std::shared_ptr<Instruction>, kChunkSize>;
+  static constexpr std::size_t kChunkSize = 64;
+  struct Chunk {
+    std::bitset<kChunkSize> mayAct;
+    std::array<std::shared_ptr<Instruction>, kChunkSize> slots;
+  };
 
   const std::shared_ptr<Instruction>& slot(InstrId id) const {
-    return (*chunks_[indexOf(id) / kChunkSize])[indexOf(id) % kChunkSize];
+    return chunks_[indexOf(id) / kChunkSize]->slots[indexOf(id) % kChunkSize];
   }
-  std::shared_ptr<Instruction>& ownSlot(InstrId id);
+  std::shared_ptr<Instruction>& ownSlot(InstrId id, bool mayAct);
 
   std::vector<std::shared_ptr<Chunk>> chunks_;
   std::vector<std::shared_ptr<Computation>> computations_;

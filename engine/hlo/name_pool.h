@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/string_view.h>
 
 namespace fusescope {
@@ -12,16 +12,19 @@ namespace fusescope {
 // Hands out names that differ from all those that it has been told of.
 class NamePool {
  public:
-  void reserve(std::size_t names) { taken_.reserve(names); }
   // False if it was taken already.
-  bool take(absl::string_view name) { return taken_.emplace(name).second; }
-  void release(absl::string_view name) { taken_.erase(name); }
+  bool take(absl::string_view name);
+  void release(absl::string_view name);
   // "stem.N", where the stem is `base` without a number of its own.
   std::string takeNumbered(absl::string_view base);
   std::string takeLike(absl::string_view name) { return take(name) ? std::string(name) : takeNumbered(name); }
 
  private:
-  absl::flat_hash_set<std::string> taken_;
+  // The word that says whether a name is taken, and its bit there.
+  std::pair<std::uint64_t&, std::uint64_t> markOf(absl::string_view name);
+
+  // Names that differ only in their last digit share a word, so a large module's fit in the cache.
+  absl::flat_hash_map<std::string, std::uint64_t> taken_;
   absl::flat_hash_map<std::string, std::int64_t> lastNumbers_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 
@@ -17,10 +18,10 @@ SideEffects::SideEffects(const Module& module) : computations_(module.computatio
   isPartitioned_ = std::ranges::any_of(module.header.others, [](const RawAttribute& attribute) {
     return attribute.key == "num_partitions" && attribute.value != "1";
   });
-  for (const CompId computation : calleesFirst(module)) {
-    computations_[indexOf(computation)] = std::ranges::any_of(module[computation].instructions, [&](InstrId id) {
-      return module.contains(id) && (*this)(module.inTurn(id));
-    });
+  for (const CompId computation : inTurn(module, calleesFirst(module), Reading::Calls)) {
+    for (const InstrId id : inTurn(module, computation, Reading::Calls)) {
+      if (!module.isSurelyInert(id) && (*this)(module[id])) computations_[indexOf(computation)] = true;
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/hlo/limits.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/hlo/shape_rules/rules.h"
 
 namespace fusescope {
@@ -107,9 +108,15 @@ absl::Status verifyStructure(const Module& module, const Module& sound, const Co
   const auto failure = [&](absl::string_view problem) {
     return errorAt(computation.position, absl::StrCat("computation '", computation.name, "': ", problem));
   };
-  for (const InstrId id : computation.instructions) {
+  // In a computation that no edit has touched, only a call can have gone wrong.
+  const bool shared = module.sharesComputation(sound, computation.id);
+  for (const InstrId id : inTurn(module, computation.instructions, shared ? Reading::Calls : Reading::Links)) {
     if (!module.contains(id)) return failure("it lists an instruction that no longer exists");
-    const Instruction& instruction = module.inTurn(id);
+    if (shared && module.isSurelyInert(id)) {
+      defined[indexOf(id)] = true;
+      continue;
+    }
+    const Instruction& instruction = module[id];
     if (const absl::Status status = checkLinks(module, computation, instruction, defined); !status.ok()) {
       return blame(instruction, status);
     }
@@ -117,6 +124,7 @@ absl::Status verifyStructure(const Module& module, const Module& sound, const Co
     for (const CompId callee : instruction.callees()) remainder.calls.push_back({id, callee});
     if (!isUntouched(module, sound, instruction)) remainder.shapes.push_back(id);
   }
+  if (shared) return absl::OkStatus();
   const auto isMember = [&](InstrId id) {
     return module.contains(id) && defined[indexOf(id)] && module[id].parent == computation.id;
   };
@@ -152,7 +160,7 @@ class CallWalk {
       }
     }
     heights_[indexOf(id)] = height;
-    for (const InstrId member : remainders_[indexOf(id)].shapes)
+    for (const InstrId member : inTurn(module_, remainders_[indexOf(id)].shapes, Reading::Whole))
       RETURN_IF_ERROR(verifyInstruction(module_, module_[member]));
     return absl::OkStatus();
   }
@@ -205,7 +213,7 @@ absl::Status verifyEdited(const Module& module, const Module& sound) {
   const std::vector<CompId> computations = module.computationIds();
   std::vector<bool> defined(module.instructionIdLimit());
   std::vector<Remainder> remainders(module.computationIdLimit());
-  for (const CompId id : computations)
+  for (const CompId id : inTurn(module, computations, Reading::Calls))
     RETURN_IF_ERROR(verifyStructure(module, sound, module[id], defined, remainders[indexOf(id)]));
   CallWalk walk(module, remainders);
   for (const CompId id : computations) RETURN_IF_ERROR(walk.visit(id, 0));

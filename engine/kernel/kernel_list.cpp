@@ -1,6 +1,7 @@
 #include "engine/kernel/kernel_list.h"
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 
@@ -11,8 +12,8 @@ bool isKernel(const Instruction& instruction) {
 std::vector<InstrId> listKernels(const Module& module) {
   std::vector<InstrId> kernels;
   for (const CompId computation : sequentialComputations(module)) {
-    for (const InstrId id : module[computation].instructions) {
-      if (isKernel(module.inTurn(id))) kernels.push_back(id);
+    for (const InstrId id : inTurn(module, computation, Reading::Links)) {
+      if (isKernel(module[id])) kernels.push_back(id);
     }
   }
   return kernels;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "engine/hlo/prefetch.h"
 #include "engine/hlo/properties.h"
 #include "engine/kernel/gpu_patterns.h"
 
@@ -262,6 +263,11 @@ const KernelProfile::Node* KernelProfile::find(InstrId value) const {
 KernelProfile::Node& KernelProfile::operandNode(InstrId value) {
   const auto found = std::ranges::lower_bound(operands_, value, {}, &Node::value);
   return found != operands_.end() && found->value == value ? *found : *operands_.insert(found, {.value = value});
+}
+
+void KernelProfile::readAhead() const {
+  prefetchStart(indices_);
+  prefetchStart(operands_);
 }
 
 KernelProfile::Access KernelProfile::access(const Node& operand) const {

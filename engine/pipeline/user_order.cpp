@@ -27,7 +27,7 @@ bool wasHandedOver(absl::string_view user, absl::string_view operand) {
 
 // As XLA has them when fusion begins, whatever the order of the text.
 void listUsersAsXla(GroupGraph& graph) {
-  for (const GroupId id : graph.groups()) {
+  for (const GroupId id : inTurn(graph, graph.groups(), Reading::Names)) {
     const InstrId value = graph[id].name;
     if (graph.readers(value).size() < 2) continue;
     std::vector<GroupId> users = graph.users(id);

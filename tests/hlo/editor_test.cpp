@@ -1,5 +1,6 @@
 #include "engine/hlo/editor.h"
 
+#include "engine/hlo/graph.h"
 #include "engine/hlo/verifier.h"
 #include "tests/support/modules.h"
 #include "tests/support/suite.h"
@@ -15,6 +16,7 @@ class TestEditor : public QObject {
   void leavesTheOriginalAlone();
   void linksThroughShortLivedInstructions();
   void passesControlEdgesOn();
+  void knowsUsersWhicheverEditComesFirst();
   void keepsNamesUnique();
   void sortsLongChainsWithoutRecursion();
 
@@ -54,6 +56,34 @@ void TestEditor::passesControlEdgesOn() {
   Editor edit(module);
   edit.remove(idOf(module, "b"));
   QCOMPARE(edit[idOf(module, "c")].controlPredecessors, std::vector{idOf(module, "a")});
+}
+
+void TestEditor::knowsUsersWhicheverEditComesFirst() {
+  const InstrId x = idOf(chain_, "x");
+  const InstrId a = idOf(chain_, "a");
+  const InstrId b = idOf(chain_, "b");
+  const InstrId c = idOf(chain_, "c");
+  const std::vector<std::function<void(Editor&)>> edits = {
+      [&](Editor& edit) { edit.add(chain_.entry, chain_[b], {}); },
+      [&](Editor& edit) { edit.setOperand(c, 0, x); },
+      [&](Editor& edit) { edit.replaceUses(a, x); },
+      [&](Editor& edit) { edit.replaceWith(b, chain_[a]); },
+      [&](Editor& edit) { edit.update(c, [&](Instruction& each) { each.operands = {a}; }); },
+      [&](Editor& edit) { edit.addControlEdge(a, c); },
+      [&](Editor& edit) { edit.rename(b, "d"); },
+      [&](Editor& edit) { edit.cloneComputation(chain_.entry); },
+  };
+  for (const auto& apply : edits) {
+    Editor edit(chain_);
+    apply(edit);
+    const Users users(edit.settled());
+    for (const CompId computation : edit.module().computationIds()) {
+      for (const InstrId id : edit.instructions(computation)) {
+        QVERIFY(std::ranges::is_permutation(edit.users(id), users[id]));
+      }
+    }
+    QCOMPARE(edit.controlSuccessors(a).size(), edit[c].controlPredecessors.size());
+  }
 }
 
 void TestEditor::keepsNamesUnique() {

@@ -127,6 +127,9 @@ void TestVerifier::blamesWhatAnEditBreaksElsewhere() {
   VERIFY_OK(verifyEdited(rerooted, sound));
   rerooted.change(same).root = zero;
   QVERIFY(!verifyEdited(rerooted, sound).ok());
+  Module bereft = sound;
+  bereft.erase(same);
+  QVERIFY(absl::StrContains(verifyEdited(bereft, sound).message(), "calls a computation that does not exist"));
 }
 
 FUSESCOPE_SUITE(TestVerifier);

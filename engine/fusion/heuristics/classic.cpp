@@ -68,8 +68,9 @@ class ClassicFusion {
         return judge({graph_, producer, consumer, countsOf(consumer), options_}, budgets_);
       });
     }
-    for (auto i = static_cast<std::int32_t>(graph_.size()); i-- > 0 && !planner_.cancelled();) {
-      if (graph_[GroupId{i}].alive && checkFusible(graph_, GroupId{i}, options_.revision).allowed()) grow(GroupId{i});
+    for (const GroupId id : inTurn(graph_, graph_.idsBackwards(), Reading::Whole)) {
+      if (planner_.cancelled()) return;
+      if (graph_[id].alive && checkFusible(graph_, id, options_.revision).allowed()) grow(id);
     }
   }
 

@@ -112,8 +112,8 @@ class MultiOutputFusion {
   }
 
   CacheCounts run() {
-    for (auto i = static_cast<std::int32_t>(graph_.size()); i-- > 0 && !planner_.cancelled();) {
-      const GroupId id{i};
+    for (const GroupId id : inTurn(graph_, graph_.idsBackwards(), Reading::Whole)) {
+      if (planner_.cancelled()) break;
       const InstrId value = graph_[id].name;
       if (graph_[value].opcode == Opcode::Constant) continue;
       joinSiblings(value);

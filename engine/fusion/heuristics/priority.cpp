@@ -5,10 +5,12 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <ranges>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/fusion/heuristics/priority_rules.h"
+#include "engine/hlo/prefetch.h"
 
 namespace fusescope {
 namespace {
@@ -30,26 +32,31 @@ bool isRebuiltLate(const Module& module, const Instruction& instruction) {
 class PriorityQueue {
  public:
   PriorityQueue(Planner& planner, const TimeModel& model, const PriorityLimits& limits)
-      : planner_(planner), graph_(planner.graph()), rules_(graph_, model, limits), ratings_(graph_.size()) {
+      : planner_(planner),
+        graph_(planner.graph()),
+        rules_(graph_, model, limits),
+        ratings_(graph_.size()),
+        readAlready_(graph_.size()) {
     for (Rating& rating : ratings_) rating.age = nextAge_++;
-    for (const GroupId id : graph_.groups()) {
+    for (const GroupId id : inTurn(graph_, graph_.groups(), Reading::Whole)) {
       if (isRebuiltLate(graph_.module(), graph_[graph_[id].name])) ratings_[indexOf(id)].age = nextAge_++;
     }
   }
 
   void run(const UserOrder& turns) {
-    for (const GroupId id : graph_.groups()) {
+    for (const GroupId id : inTurn(graph_, graph_.groups(), Reading::Whole)) {
       if (planner_.cancelled()) return;
       if (isCandidate(id)) rate(id);
     }
     while (!queue_.empty() && !planner_.cancelled()) {
       const GroupId producer = queue_.rbegin()->second;
+      if (!readAlready_[indexOf(producer)] && isWorthReadingAhead(graph_)) readQueueAhead();
       place(producer, std::nullopt);
       if (const auto found = turns.find(graph_[producer].name); found != turns.end())
         planner_.graphForTrials().orderReaders(found->first, found->second);
       fuse(producer);
     }
-    for (const GroupId id : graph_.groups()) {
+    for (const GroupId id : inTurn(graph_, graph_.groups(), Reading::Whole)) {
       if (planner_.cancelled()) return;
       finish(id);
     }
@@ -73,6 +80,33 @@ class PriorityQueue {
   };
 
   bool isCandidate(GroupId id) const { return !rules_.isConstant(id) && rules_.takesPart(id).allowed(); }
+
+  // The queue jumps all over the module. This asks at once for the next producers and for what lies around them.
+  void readQueueAhead() {
+    constexpr std::size_t kProducers = 16;
+    constexpr std::size_t kNeighbours = 6;
+    std::vector<GroupId> near;
+    for (const auto& [key, id] : queue_ | std::views::reverse | std::views::take(kProducers)) {
+      if (!readAlready_[indexOf(id)]) near.push_back(id);
+      readAlready_[indexOf(id)] = true;
+    }
+    const std::size_t producers = near.size();
+    readAhead(graph_, near, Reading::Whole);
+    for (std::size_t i = 0; i < producers; ++i) {
+      const absl::Span<const GroupId> users = graph_.readers(graph_[near[i]].name).subspan(0, kNeighbours);
+      near.insert(near.end(), users.begin(), users.end());
+    }
+    const std::size_t withUsers = near.size();
+    readAhead(graph_, absl::MakeConstSpan(near).subspan(producers), Reading::Whole);
+    for (std::size_t i = 0; i < withUsers; ++i) {
+      for (const auto& operand : absl::MakeConstSpan(graph_[near[i]].operands).subspan(0, kNeighbours)) {
+        near.push_back(graph_.producerOf(operand.value));
+      }
+    }
+    for (const GroupId id : near) prefetch(ratings_[indexOf(id)]);
+    readAhead(graph_, absl::MakeConstSpan(near).subspan(withUsers), Reading::Whole);
+    rules_.times().readAhead(near);
+  }
 
   void place(GroupId id, std::optional<double> priority) {
     Rating& rating = ratings_[indexOf(id)];
@@ -219,6 +253,7 @@ class PriorityQueue {
   const GroupGraph& graph_;
   PriorityRules rules_;
   std::vector<Rating> ratings_;
+  std::vector<bool> readAlready_;
   std::map<std::pair<double, std::int64_t>, GroupId> queue_;  // By priority, then age.
   std::int64_t nextAge_ = 0;
 };

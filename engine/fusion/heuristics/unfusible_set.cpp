@@ -19,7 +19,7 @@ class PathSearch {
         reachability_(graph_.module(), graph_.computation()),
         nodes_(graph_.size()),
         set_(graph_.size()) {
-    for (const GroupId consumer : graph_.groups()) {
+    for (const GroupId consumer : inTurn(graph_, graph_.groups(), Reading::Whole)) {
       if (planner.cancelled()) return;
       for (const GroupId producer : graph_.producers(consumer)) {
         if (graph_[producer].operands.empty()) continue;
@@ -32,22 +32,23 @@ class PathSearch {
   }
 
   std::vector<Verdict> byProducers(RuleRevision revision) && {
-    for (auto i = static_cast<std::int32_t>(graph_.size()); i-- > 0 && !planner_.cancelled();) {
-      Node& node = nodes_[i];
+    for (const GroupId id : inTurn(graph_, graph_.idsBackwards(), Reading::Whole)) {
+      if (planner_.cancelled()) break;
+      Node& node = nodes_[indexOf(id)];
       node.nearestBlock = kNowhere;
       if (node.edges.empty()) continue;
       for (const Edge& edge : node.edges) {
         node.nearestBlock =
             std::min(node.nearestBlock, edge.open ? nodes_[indexOf(edge.user)].nearestBlock : edge.user);
       }
-      if (!isFreeToCopy(graph_.module(), graph_[graph_[GroupId{i}].name], revision)) test(GroupId{i}, node.edges);
-      if (!set_[i].allowed()) node.nearestBlock = node.edges.front().user;
+      if (!isFreeToCopy(graph_.module(), graph_[graph_[id].name], revision)) test(id, node.edges);
+      if (!set_[indexOf(id)].allowed()) node.nearestBlock = node.edges.front().user;
     }
     return std::move(set_);
   }
 
   std::vector<Verdict> byConsumers(RuleRevision revision) && {
-    for (const GroupId consumer : graph_.groups()) {
+    for (const GroupId consumer : inTurn(graph_, graph_.groups(), Reading::Whole)) {
       if (planner_.cancelled()) break;
       for (const GroupId producer : graph_.producers(consumer)) {
         if (!set_[indexOf(producer)].allowed() ||

@@ -2,26 +2,27 @@
 
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "engine/hlo/id_table.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/hlo/sort_unique.h"
 
 namespace fusescope {
 
 Dependencies::Dependencies(const Module& module, const Aliasing& aliasing, CompId computation)
     : nodes_(module[computation].instructions.size()) {
-  absl::flat_hash_map<InstrId, int> numbers;
-  numbers.reserve(nodes_.size());
-  for (int number = 0; number < size(); ++number) {
-    const Instruction& instruction = module[module[computation].instructions[number]];
+  IdTable<InstrId, int> numbers;
+  int next = 0;
+  for (const InstrId listed : inTurn(module, computation, Reading::Links)) {
+    const int number = next++;
+    const Instruction& instruction = module[listed];
     Node& node = nodes_[number];
     node.id = instruction.id;
     numbers[node.id] = number;
     const auto follow = [&](InstrId id) {
-      Nodes& successors = nodes_[numbers.at(id)].successors;
+      Nodes& successors = nodes_[numbers.get(id)].successors;
       if (!successors.empty() && successors.back() == number) return;
       successors.push_back(number);
-      node.predecessors.push_back(numbers.at(id));
+      node.predecessors.push_back(numbers.get(id));
     };
     std::ranges::for_each(instruction.operands, follow);
     node.operandCount = static_cast<int>(node.predecessors.size());
@@ -35,7 +36,7 @@ Dependencies::Dependencies(const Module& module, const Aliasing& aliasing, CompI
     }
     sortUnique(node.reads);
   }
-  root_ = numbers.at(module[computation].root);
+  root_ = numbers.get(module[computation].root);
 }
 
 std::vector<int> Dependencies::predecessorCounts() const {

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/sharing.h"
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/passes/memory/leaf_editor.h"
 
 namespace fusescope {
@@ -21,8 +22,10 @@ class LayoutCopier {
   // copy in the layout that it had declared.
   void correctViews(CompId computation) {
     const std::vector<InstrId> order = edit_.instructions(computation);
-    for (std::size_t place = 0; place < order.size(); ++place) {
-      const Instruction& view = edit_[order[place]];
+    std::size_t next = 0;
+    for (const InstrId id : inTurn(edit_.module(), order, Reading::Links)) {
+      ++next;
+      const Instruction& view = edit_[id];
       const Shape* actual = nullptr;
       if (view.opcode == Opcode::GetTupleElement) {
         actual = &edit_[view.operands[0]].shape.elements[view.attributes.integer(Attr::Index)];
@@ -30,12 +33,12 @@ class LayoutCopier {
         actual = &edit_[loops_[computation]].shape;
       }
       if (actual == nullptr || sameLayouts(*actual, view.shape)) continue;
-      correctView({computation, place + 1 < order.size() ? order[place + 1] : InstrId::None}, view.id, Shape(*actual));
+      correctView({computation, next < order.size() ? order[next] : InstrId::None}, view.id, Shape(*actual));
     }
   }
 
   void noteLoops(CompId computation) {
-    for (const InstrId id : edit_[computation].instructions) {
+    for (const InstrId id : inTurn(edit_.module(), computation, Reading::Links)) {
       if (edit_[id].opcode != Opcode::While) continue;
       for (const CompId callee : edit_[id].callees()) loops_[callee] = id;
     }
@@ -138,7 +141,8 @@ void insertLayoutCopies(Editor& edit, CopyLog& log) {
 
   LayoutCopier operands(edit, log);
   for (const CompId computation : computations) {
-    for (const InstrId id : edit.instructions(computation)) operands.conformOperands(id);
+    for (const InstrId id : inTurn(edit.module(), edit.instructions(computation), Reading::Links))
+      operands.conformOperands(id);
   }
   operands.finish();
 }

@@ -9,6 +9,7 @@
 #include "engine/analysis/aliasing.h"
 #include "engine/analysis/sharing.h"
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 namespace {
@@ -84,7 +85,7 @@ class Checker {
 
   absl::Status check() {
     for (const CompId computation : sequentialComputations(module_)) {
-      for (const InstrId id : module_[computation].instructions) checkSlices(module_[id]);
+      for (const InstrId id : inTurn(module_, computation, Reading::Whole)) checkSlices(module_[id]);
     }
     if (status_.ok()) {
       checkDonations();
@@ -297,7 +298,7 @@ class Checker {
   }
 
   void run(CompId computation) {
-    for (const InstrId id : module_[computation].instructions) {
+    for (const InstrId id : inTurn(module_, computation, Reading::Bodies)) {
       const Instruction& instruction = module_[id];
       Leaf* results = leaves(id).data();
       switch (instruction.opcode) {

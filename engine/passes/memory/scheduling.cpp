@@ -8,6 +8,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/id_table.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/passes/memory/dependencies.h"
 #include "engine/passes/memory/private_callees.h"
 #include "engine/passes/memory/storage_sets.h"
@@ -105,11 +107,11 @@ class ListScheduler {
 
 std::vector<InstrId> depthFirstOrder(const Module& module, const Aliasing& aliasing, const Dependencies& graph) {
   const Weights weights = weigh(module, aliasing, graph);
-  absl::flat_hash_map<InstrId, int> numbers;
+  IdTable<InstrId, int> numbers;
   for (int node = 0; node < graph.size(); ++node) numbers[graph.id(node)] = node;
   std::vector<std::pair<std::int64_t, std::int64_t>> heft(graph.size());  // Fan, then bytes.
   std::int64_t definedSoFar = 0;
-  for (const InstrId id : postOrder(module, module[graph.id(0)].parent)) {
+  for (const InstrId id : inTurn(module, postOrder(module, module[graph.id(0)].parent), Reading::Links)) {
     const int node = numbers[id];
     if (module[id].opcode == Opcode::Parameter || module[id].opcode == Opcode::Constant) continue;
     auto& [fan, bytes] = heft[node] = {std::max(0, graph.userCount(node) - 1), weights.defined[node]};

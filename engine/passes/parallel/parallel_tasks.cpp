@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/kernel/kernel_list.h"
 
 namespace fusescope {
@@ -61,7 +62,7 @@ absl::StatusOr<PartitionLog> assignParallelTasks(Editor& edit, const XlaTaskOpti
   const XlaTaskRule rule(module, options);
   PartitionLog log{.cores = options.cpuCount};
   std::map<CompId, std::map<InstrId, InstrId>> calls;  // In place of outlined kernels.
-  for (const InstrId id : listKernels(module)) {
+  for (const InstrId id : inTurn(module, listKernels(module), Reading::Bodies)) {
     if (edit.cancelled()) return absl::CancelledError();
     const Instruction& kernel = module[id];
     KernelPartition& partition = log.kernels.emplace_back(KernelPartition{.kernel = id});

@@ -6,6 +6,7 @@
 #include "engine/hlo/graph.h"
 #include "engine/hlo/printer.h"
 #include "engine/hlo/properties.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/passes/simplify/simplify.h"
 
 namespace fusescope {
@@ -101,12 +102,13 @@ bool mayMerge(const Editor& edit, const Instruction& instruction, const SideEffe
 absl::Status eliminateCommonSubexpressions(Editor& edit) {
   const SideEffects hasSideEffect(edit.module());
   ComputationClasses classes(edit.module());
-  for (const CompId computation : calleesFirst(edit.module())) {
+  for (const CompId computation : inTurn(edit.module(), calleesFirst(edit.module()), Reading::Whole)) {
     if (edit.cancelled()) return absl::CancelledError("cancelled");
     // Operands are merged before their users are seen, so nothing in the set changes later.
     absl::flat_hash_set<const Instruction*, ValueHash, SameValue> seen(0, ValueHash(), SameValue{&classes});
-    for (const InstrId id : edit.instructions(computation)) {
-      if (!mayMerge(edit, edit.module().inTurn(id), hasSideEffect)) continue;
+    seen.reserve(edit[computation].instructions.size());
+    for (const InstrId id : inTurn(edit.module(), edit.instructions(computation), Reading::Whole)) {
+      if (!mayMerge(edit, edit[id], hasSideEffect)) continue;
       const auto [first, isNew] = seen.insert(&edit[id]);
       if (isNew) continue;
       edit.replaceUses(id, (*first)->id);

@@ -5,6 +5,7 @@
 
 #include "engine/hlo/graph.h"
 #include "engine/hlo/limits.h"
+#include "engine/hlo/read_ahead.h"
 #include "engine/passes/simplify/rewriting.h"
 #include "engine/passes/simplify/simplify.h"
 
@@ -51,7 +52,7 @@ absl::Status checkInlinedSize(const Editor& edit, const std::vector<CompId>& cal
   double total = 0;
   for (const CompId computation : calleesFirst) {
     double& size = sizes[indexOf(computation)];
-    for (const InstrId id : edit[computation].instructions) {
+    for (const InstrId id : inTurn(edit.module(), computation, Reading::Links)) {
       size += mayInline(edit, edit[id]) ? sizes[indexOf(edit[id].attributes.computation(Attr::ToApply))] : 1;
     }
     total += size;
@@ -67,7 +68,7 @@ absl::Status inlineCalls(Editor& edit) {
   RETURN_IF_ERROR(checkInlinedSize(edit, order));
   std::vector<bool> inlined(edit.module().computationIdLimit());
   for (const CompId computation : order) {
-    for (const InstrId id : edit.instructions(computation)) {
+    for (const InstrId id : inTurn(edit.module(), edit.instructions(computation), Reading::Links)) {
       if (edit.cancelled()) return absl::CancelledError("cancelled");
       if (!mayInline(edit, edit[id])) continue;
       inlined[indexOf(edit[id].attributes.computation(Attr::ToApply))] = true;

@@ -1,6 +1,7 @@
 #include "engine/passes/simplify/rewriting.h"
 
 #include "engine/hlo/graph.h"
+#include "engine/hlo/read_ahead.h"
 
 namespace fusescope {
 namespace {
@@ -44,7 +45,7 @@ void replaceAndPrune(Editor& edit, InstrId old, InstrId replacement) {
 
 absl::Status forEachSequential(Editor& edit, absl::FunctionRef<void(const Instruction&)> visit) {
   for (const CompId computation : sequentialComputations(edit.settled())) {
-    for (const InstrId id : edit.instructions(computation)) {
+    for (const InstrId id : inTurn(edit.module(), edit.instructions(computation), Reading::Whole)) {
       if (edit.cancelled()) return absl::CancelledError("cancelled");
       if (edit.contains(id)) visit(edit[id]);
     }
