@@ -1,5 +1,7 @@
 #include "engine/kernel/kernel_list.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "engine/hlo/graph.h"
 #include "engine/hlo/read_ahead.h"
 
@@ -22,6 +24,10 @@ std::vector<InstrId> listKernels(const Module& module) {
 std::string kernelKind(const Instruction& instruction) {
   if (instruction.opcode == Opcode::Fusion) return absl::StrCat("fusion:", instruction.attributes.text(Attr::Kind));
   return std::string(instruction.opcodeName());
+}
+
+std::string kernelSymbol(const Instruction& instruction) {
+  return absl::StrReplaceAll(instruction.name, {{".", "_"}, {"-", "_"}});
 }
 
 }  // namespace fusescope

@@ -16,4 +16,7 @@ std::vector<InstrId> listKernels(const Module& module);
 // The opcode, with a fusion's kind: "dot", "fusion:kLoop".
 std::string kernelKind(const Instruction& instruction);
 
+// Its name in PTX and in a profiler: "loop_fusion_3" for loop_fusion.3.
+std::string kernelSymbol(const Instruction& instruction);
+
 }  // namespace fusescope

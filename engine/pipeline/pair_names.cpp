@@ -1,7 +1,9 @@
 #include "engine/pipeline/pair_names.h"
 
 #include <algorithm>
+#include <optional>
 
+#include "engine/kernel/kernel_list.h"
 #include "engine/pipeline/overrides.h"
 #include "engine/trace/lineage.h"
 
@@ -14,13 +16,27 @@ std::vector<int> inputThenLatest(const Trace& trace) {
   return steps;
 }
 
-}  // namespace
-
-absl::StatusOr<InstructionAt> findInTrace(const Trace& trace, absl::string_view name) {
+std::optional<InstructionAt> findExactly(const Trace& trace, absl::string_view name) {
   for (const int step : inputThenLatest(trace)) {
     if (const absl::StatusOr<InstrId> id = findNamed(trace[step].module, name); id.ok())
       return InstructionAt{*id, step};
   }
+  return std::nullopt;
+}
+
+// A profiler's name for a kernel, as the module spells it. Any other name stays as it is.
+std::string respell(const Trace& trace, absl::string_view name) {
+  const Module& last = trace.last().module;
+  for (const InstrId id : listKernels(last)) {
+    if (kernelSymbol(last[id]) == name && !findExactly(trace, name)) return last[id].name;
+  }
+  return std::string(name);
+}
+
+}  // namespace
+
+absl::StatusOr<InstructionAt> findInTrace(const Trace& trace, absl::string_view name) {
+  if (const auto found = findExactly(trace, respell(trace, name))) return *found;
   return findNamed(trace.input(), name).status();
 }
 
@@ -29,6 +45,9 @@ absl::StatusOr<PairAt> findPairInTrace(const Trace& trace, absl::string_view fir
     if (const auto pair = findPair(trace[step].module, first, second); pair.ok())
       return PairAt{pair->first, pair->second, step};
   }
+  const std::string respeltFirst = respell(trace, first);
+  const std::string respeltSecond = respell(trace, second);
+  if (respeltFirst != first || respeltSecond != second) return findPairInTrace(trace, respeltFirst, respeltSecond);
   ASSIGN_OR_RETURN(const InstructionAt one, findInTrace(trace, first));
   ASSIGN_OR_RETURN(const InstructionAt other, findInTrace(trace, second));
   if (one.step == other.step) return findPair(trace[one.step].module, first, second).status();

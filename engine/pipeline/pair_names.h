@@ -18,7 +18,8 @@ struct PairAt {
   int step = 0;
 };
 
-// The input's instruction of that name, or else that of the latest step which has one.
+// The input's instruction of that name, or else that of the latest step which has one, or else the kernel that
+// a profiler calls so.
 absl::StatusOr<InstructionAt> findInTrace(const Trace& trace, absl::string_view name);
 // The same for two. If no step has both, the earlier is followed to the step of the later.
 absl::StatusOr<PairAt> findPairInTrace(const Trace& trace, absl::string_view first, absl::string_view second);

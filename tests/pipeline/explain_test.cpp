@@ -229,6 +229,11 @@ void TestExplain::takesTheNamesOfAnyStep() {
   QCOMPARE(codeOf(run.explainer.why(pair.first, pair.second, pair.step).finding), "shared-memory");
   QVERIFY(!findPairInTrace(run.trace, "moment1", "moment1").ok());
   QVERIFY(!findPairInTrace(run.trace, kernel, "nothing").ok());
+  const std::string symbol = QString::fromStdString(kernel).replace('.', '_').toStdString();
+  QVERIFY(symbol != kernel);
+  QCOMPARE(findInTrace(run.trace, symbol)->id, findInTrace(run.trace, kernel)->id);
+  QCOMPARE(findPairInTrace(run.trace, "moment1", symbol)->second, pair.second);
+  QVERIFY(!findPairInTrace(run.trace, kernel, symbol).ok());
   // The kernel that others were refused by tells of them too.
   const History history = run.explainer.history(findInTrace(run.trace, "moment1")->id);
   QVERIFY(std::ranges::any_of(history.events, [](const auto& event) { return contains(event.text, "shared memory"); }));

@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
@@ -107,8 +106,7 @@ absl::StatusOr<std::vector<DumpThunk>> readThunks(string_view sequence, const st
   }
   // Equal fusions share a kernel, so without the metadata only the first of them is known.
   absl::flat_hash_map<std::string, InstrId> byKernel;
-  for (const InstrId id : listKernels(module))
-    byKernel.emplace(absl::StrReplaceAll(module[id].name, {{".", "_"}, {"-", "_"}}), id);
+  for (const InstrId id : listKernels(module)) byKernel.emplace(kernelSymbol(module[id]), id);
 
   std::vector<DumpThunk> thunks;
   std::vector<std::size_t> indents;
