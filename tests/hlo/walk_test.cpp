@@ -28,7 +28,7 @@ class TestWalks : public QObject {
 };
 
 void TestWalks::idTableActsAsMap() {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   IdTable<InstrId, int> table(-1);
   std::map<InstrId, int> plain;
   for (int i = 0; i < 5000; ++i) {
@@ -40,7 +40,7 @@ void TestWalks::idTableActsAsMap() {
 }
 
 void TestWalks::namePoolActsAsSet() {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   NamePool pool;
   std::set<std::string> plain;
   for (int i = 0; i < 5000; ++i) {

@@ -14,8 +14,8 @@ class TestReaderList : public QObject {
 
 // The wider ranges of ids make the list long enough to get its index.
 void TestReaderList::actsAsPlainList() {
-  std::mt19937_64 random(3);
   for (const int range : {3, 60, 200}) {
+    std::mt19937_64 random(range);
     ReaderList<int> readers;
     std::vector<int> plain;
     for (int i = 0; i < 3000; ++i) {
