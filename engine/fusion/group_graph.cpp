@@ -67,7 +67,7 @@ struct GroupGraph::Links {
 
   void addReader(InstrId value, GroupId reader) {
     ReaderList<GroupId>& readers = (*this)[value].readers;
-    if (readers.slotOf(reader) >= 0) return;
+    if (readers.contains(reader)) return;
     readers.append(reader);
     record([&readers, reader] { readers.removeAt(readers.slotOf(reader)); });
   }
@@ -75,7 +75,7 @@ struct GroupGraph::Links {
   void removeReader(InstrId value, GroupId reader) {
     ReaderList<GroupId>& readers = (*this)[value].readers;
     const std::int32_t slot = readers.slotOf(reader);
-    if (slot < 0) return;
+    if (slot == ReaderList<GroupId>::kAbsent) return;
     readers.removeAt(slot);
     record([&readers, reader, slot] { readers.restoreAt(slot, reader); });
   }
@@ -216,7 +216,7 @@ GroupId GroupGraph::producerOf(InstrId value) const { return (*links_)[value].wr
 
 absl::Span<const GroupId> GroupGraph::readers(InstrId value) const { return (*links_)[value].readers.ids(); }
 
-bool GroupGraph::reads(GroupId reader, InstrId value) const { return (*links_)[value].readers.slotOf(reader) >= 0; }
+bool GroupGraph::reads(GroupId reader, InstrId value) const { return (*links_)[value].readers.contains(reader); }
 
 absl::InlinedVector<InstrId, 2> GroupGraph::valuesOf(GroupId id) const {
   const Group& group = (*this)[id];

@@ -27,6 +27,8 @@ class ReaderList {
     return found == ids_.end() ? kAbsent : static_cast<std::int32_t>(found - ids_.begin());
   }
 
+  bool contains(Id id) const { return slotOf(id) != kAbsent; }
+
   void append(Id id) {
     ids_.push_back(id);
     if (!slots_ && ids_.size() > kLongestUnindexed) {

@@ -13,6 +13,7 @@ T& unshared(std::shared_ptr<T>& pointer) {
   return *pointer;
 }
 
+// Must hold wherever SideEffects could, since that skips the rest.
 bool mayAct(const Instruction& instruction) {
   return instruction.attributes.mayCall() || instruction.attributes.has(Attr::CustomCallHasSideEffect) ||
          hasTrait(instruction.opcode, kSideEffect) || hasTrait(instruction.opcode, kCollective);

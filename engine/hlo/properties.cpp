@@ -20,7 +20,9 @@ SideEffects::SideEffects(const Module& module) : computations_(module.computatio
   });
   for (const CompId computation : inTurn(module, calleesFirst(module), Reading::Calls)) {
     for (const InstrId id : inTurn(module, computation, Reading::Calls)) {
-      if (!module.isSurelyInert(id) && (*this)(module[id])) computations_[indexOf(computation)] = true;
+      if (module.isSurelyInert(id) || !(*this)(module[id])) continue;
+      computations_[indexOf(computation)] = true;
+      break;
     }
   }
 }

@@ -7,7 +7,7 @@
 
 namespace fusescope {
 
-// A large module fits no cache, so a plain walk spends half its time waiting for one instruction after another.
+// A large module fits no cache, so a plain walk waits for one instruction after another.
 // These ask for a batch at a time, so that the waits overlap. They change no result.
 
 // How much of each instruction a walk reads.

@@ -36,7 +36,8 @@ std::string respell(const Trace& trace, absl::string_view name) {
 }  // namespace
 
 absl::StatusOr<InstructionAt> findInTrace(const Trace& trace, absl::string_view name) {
-  if (const auto found = findExactly(trace, respell(trace, name))) return *found;
+  if (const auto found = findExactly(trace, name)) return *found;
+  if (const std::string respelt = respell(trace, name); respelt != name) return findInTrace(trace, respelt);
   return findNamed(trace.input(), name).status();
 }
 
