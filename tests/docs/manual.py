@@ -1,7 +1,9 @@
 """Runs the commands and snippets of the manual, each page in a folder of its own, and checks its links.
 
-A block of `sh` or `python` is run unless a comment `<!-- Not run: REASON -->` stands before it, or it runs a benchmark.
-One that starts with `# NAME.py` is saved under that name. Each page starts with what `samples.py` makes.
+A block of `sh`, `python` or `console` is run unless a comment `<!-- Not run: REASON -->` stands before it, or it runs a
+benchmark. A `console` block is one line `$ COMMAND` and then what that must print, where `...` stands for anything and
+lines may be broken anew. A block that starts with a comment that is only a file's name is saved under that name. Each
+page starts with the bundled examples, `tests/fixtures`, and what `samples.py` makes.
 """
 
 import argparse
@@ -34,17 +36,31 @@ def broken_links(page: Path) -> list[str]:
     return broken
 
 
+def check_output(block: str, folder: Path) -> list[str]:
+    command, _, shown = block.removeprefix("$ ").partition("\n")
+    printed = subprocess.run(["bash", "-ec", command], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                             text=True).stdout
+    pattern = ".*".join(re.escape(" ".join(piece.split())) for piece in shown.split("..."))
+    if re.fullmatch(pattern, " ".join(printed.split())):
+        return []
+    return [f"{folder.name}.md: this is not what it prints:\n{block}It prints:\n{printed}"]
+
+
 def run_page(page: Path, samples: Path, folder: Path, takes_pictures: bool) -> list[str]:
-    shutil.copytree(samples, folder)
+    shutil.copytree(samples, folder, symlinks=True)
     text = page.read_text()
     faults = []
     earlier = "from samples import *\n"
     for block in BLOCK.finditer(text):
         excuse, language, code = block.groups()
-        if excuse or language not in ("sh", "python") or re.search("tests/bench|bench_", code):
+        if excuse or re.search("tests/bench|bench_", code):
             continue
-        if name := re.match(r"# (\w+\.py)\n", code):
+        if name := re.match(r"(?:#|//) (\w+\.\w+)\n", code):
             (folder / name[1]).write_text(code)
+            continue
+        if language == "console":
+            faults += check_output(code, folder)
+        if language not in ("sh", "python"):
             continue
         if language == "python":
             # Only imports carry over, so that nothing is run twice.
@@ -72,7 +88,9 @@ def main() -> None:
                           XDG_CONFIG_HOME=temporary, OTHER_PYTHON=sys.executable, DISPLAY="", WAYLAND_DISPLAY="",
                           JAX_HLO_SOURCE_FILE_CANONICALIZATION_REGEX=".*/")
         samples = Path(temporary, "samples")
-        samples.mkdir()
+        shutil.copytree(ROOT / "resources/examples", samples)
+        (samples / "tests").mkdir()
+        (samples / "tests/fixtures").symlink_to(ROOT / "tests/fixtures")
         shutil.copy(HERE / "samples.py", samples)
         shutil.copy(ROOT / "resources/examples/softmax.hlo", samples / "model.hlo")
         shutil.copy(ROOT / "resources/devices/a100.json", samples / "my-card.json")
