@@ -8,14 +8,20 @@
 namespace fusescope::xla {
 namespace {
 
-// Makes each of our files a module, and starts the driver.
+// Lets our files be imported, and starts the driver.
 constexpr const char* kLoader = R"(
-import json, sys, types
+import importlib.util, json, sys
 order = json.loads(sys.stdin.buffer.readline())
-for name in ("versions", "dump_store", "compiling", "agreement", "track", "driver"):
-    module = sys.modules[name] = types.ModuleType(name)
-    exec(compile(order["sources"][name + ".py"], name + ".py", "exec"), module.__dict__)
-module.serve(order)
+class Ours:
+    def find_spec(self, name, *_):
+        return importlib.util.spec_from_loader(name, self) if name + ".py" in order["sources"] else None
+    def create_module(self, spec):
+        return None
+    def exec_module(self, module):
+        file = module.__name__ + ".py"
+        exec(compile(order["sources"][file], file, "exec"), module.__dict__)
+sys.meta_path.insert(0, Ours())
+importlib.import_module("driver").serve(order)
 )";
 
 // XLA's GpuTargetConfigProto. The limits that no device file has are the same on all that CUDA 12 supports.

@@ -20,7 +20,6 @@ from typing import Any, NoReturn
 
 import compiling
 import dump_store
-import track
 import versions
 
 UNUSABLE, REFUSED = 3, 4
@@ -112,7 +111,7 @@ def serve(order: dict[str, Any]) -> None:
         files = dump(order, version) if order["task"] == "dump" else b""
         times = time_runs(order) if order["task"] == "time" else {}
         if order["task"] == "track":
-            track.serve(order, version, answers)
+            importlib.import_module("track").serve(order, version, answers)
     except compiling.Unusable as error:
         fail(UNUSABLE, str(error))
     except Exception as error:

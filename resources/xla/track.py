@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import agreement
 import compiling
+import numpy
 
 # Each entrant's turn in a round lasts about this long. Its first run finds caches and memory as another left them.
 TURN_SECONDS = 0.01
@@ -54,8 +55,6 @@ class Track:
         return list(jax.block_until_ready([jax.device_put(each, self.devices[0]).copy() for each in arrays]))
 
     def results(self, entrant: int, inputs: list[Any]) -> list[Any]:
-        import numpy
-
         arguments = self.upload(inputs)
         begun = time.perf_counter()
         results = compiling.run(self.executables[entrant], arguments)
@@ -64,8 +63,6 @@ class Track:
         return [numpy.asarray(each) for each in results]
 
     def read_inputs(self, folder: Path, shapes: list[Any]) -> list[Any]:
-        import numpy
-
         inputs = []
         for number, shape in enumerate(shapes):
             array, dtype = numpy.load(folder / f"arg{number}.npy"), shape.numpy_dtype()
@@ -152,8 +149,6 @@ class Track:
 
 
 def serve(order: dict[str, Any], version: str, answers: IO[bytes]) -> None:
-    import numpy
-
     def reply(fields: dict[str, Any]) -> None:
         answers.write(json.dumps(fields).encode() + b"\n")
         answers.flush()

@@ -18,6 +18,10 @@ def is_float(dtype: Any) -> bool:
     return bool(jax.dtypes.issubdtype(dtype, jnp.inexact))
 
 
+def as_numpy(value: Any) -> Any:
+    return numpy.asarray(jax.random.key_data(value) if is_key(value.dtype) else value)
+
+
 def seeded(aval: Any, random: numpy.random.Generator, positive: bool = False) -> Any:
     if is_key(aval.dtype):
         data = jax.eval_shape(jax.random.key_data, aval)

@@ -1,0 +1,1 @@
+../../app/python/fusescope/_rounding.py
