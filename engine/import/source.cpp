@@ -4,9 +4,11 @@
 #include <filesystem>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include "engine/import/compiled_for.h"
 #include "engine/import/dump/dump_files.h"
@@ -29,6 +31,18 @@ std::string listSome(const std::vector<std::string>& names) {
 }
 
 absl::Status notADump() { return badInput("it is not a dump of XLA, so it has no passes of XLA's to show"); }
+
+// What people take for HLO. Only for a text in which no module was found.
+absl::Status checkNotMistaken(const Input& input) {
+  constexpr const char* kLowering = R"(what jax.jit(f).lower(*args).as_text("hlo", debug_info=True) gives)";
+  if (absl::StrContains(input.text, "{ lambda ")) return badInput("this is a jaxpr, and not HLO; open ", kLowering);
+  if (absl::EndsWith(input.name, ".py") || absl::EndsWith(input.name, ".ipynb"))
+    return badInput("this is Python, which is not run here; call fusescope.explore(f, *args) in it, or open ",
+                    kLowering);
+  if (absl::StartsWithIgnoreCase(input.text, "<!doctype html"))
+    return badInput("this is a web page, for a browser; open the HLO, the dump or the session itself");
+  return absl::OkStatus();
+}
 
 // One text, with one module or several, or with parts of one.
 class TextSource final : public Source {
@@ -77,7 +91,11 @@ class TextSource final : public Source {
             "XLA_FLAGS=--xla_dump_to=FOLDER and open that folder; a dump's buffer file is read with the rest of it"};
         return;
       }
-      if (pieces_.empty()) pieces_.push_back({{"module", std::ssize(text)}, {}, ModuleParts::read(text, {})});
+      if (pieces_.empty()) {
+        const absl::Status mistake = checkNotMistaken(input_);
+        if (!mistake.ok()) notes.clear();
+        pieces_.push_back({{"module", std::ssize(text)}, {}, mistake.ok() ? ModuleParts::read(text, {}) : mistake});
+      }
     }
     offerPieces();
   }
@@ -142,6 +160,9 @@ class FilesSource final : public Source {
     source->files_ = std::move(files);
     source->dumped_ = dump::groupFiles(source->files_);
     std::ranges::stable_sort(source->dumped_, std::greater(), [](const auto& each) { return each.module.bytes; });
+    // The random numbers that fill a program's inputs take more text than many a program.
+    const auto own = std::ranges::find_if_not(source->dumped_, dump::isFunctionOfJax);
+    if (own != source->dumped_.end()) std::rotate(source->dumped_.begin(), own, own + 1);
     for (const dump::ModuleFiles& each : source->dumped_) source->modules.push_back(each.module);
     if (!source->modules.empty()) {
       source->addNotes();
@@ -313,6 +334,9 @@ Opened openPlain(Input input, const SourceOptions& options) {
     }
     ASSIGN_OR_RETURN(const std::string proto, stableHloToProto(input.text, options.python, options.stop));
     ASSIGN_OR_RETURN(input.text, protoToText(proto, &note));
+    // With no Python lines in it, MLIR gives each operation its line in the text itself.
+    const std::string file = absl::CEscape(std::filesystem::path(input.name).filename().string());
+    absl::StrReplaceAll({{R"(source_file="-")", absl::StrCat("source_file=\"", file, "\"")}}, &input.text);
   }
   std::shared_ptr<Source> source = TextSource::open(std::move(input));
   if (!note.empty()) source->notes.push_back(note);

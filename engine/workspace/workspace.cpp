@@ -307,11 +307,13 @@ absl::StatusOr<Result> Workspace::start(const Request& request, const std::stop_
   addInputNotes(result, source_->notes);
   if (saved_) addInputNotes(result, saved_->notes);
   if (request.moduleName.empty() && source_->modules.size() > 1) {
+    const SourceModule& first = result.sourceModule();
+    const bool passesOver = !first.snapshots.empty() && first.bytes < source_->modules[1].bytes;
+    const char* const rank = passesOver ? ", the largest function of yours among " : ", the largest of ";
     result.notes.push_back(
-        {Note::Kind::Choice, absl::StrCat("this is ", result.sourceModule().name,
-                                          result.sourceModule().times ? ", the costliest of " : ", the largest of ",
-                                          source_->modules.size(),
-                                          " modules; 'fusescope-cli modules' lists them, and --module picks another")});
+        {Note::Kind::Choice,
+         absl::StrCat("this is ", first.name, first.times ? ", the costliest of " : rank, source_->modules.size(),
+                      " modules; 'fusescope-cli modules' lists them, and --module picks another")});
   }
   RETURN_IF_ERROR(decideTargetAndEngine(result));
 

@@ -1,6 +1,7 @@
 #include <QDir>
 #include <QProcess>
 #include <QTemporaryDir>
+#include <fstream>
 
 #include <absl/strings/match.h>
 
@@ -41,6 +42,7 @@ class TestDump : public QObject {
  private Q_SLOTS:
   void initTestCase();
   void listsModulesLargestFirst();
+  void opensTheUsersFunctionBeforeJaxsOwn();
   void readsFileNames_data();
   void readsFileNames();
   void stepsEqualTheirFiles();
@@ -85,6 +87,19 @@ void TestDump::listsModulesLargestFirst() {
   QCOMPARE(trace_[65].dump->pipeline, "fusion");
   QCOMPARE(gpu_->modules[0].findSnapshot("64").value_or(-1), 65);
   QCOMPARE(gpu_->modules[0].findSnapshot("final").value_or(-1), 100);
+}
+
+void TestDump::opensTheUsersFunctionBeforeJaxsOwn() {
+  const QTemporaryDir folder;
+  const auto dump = [&](const std::string& module, const std::string& innermost, int size) {
+    std::ofstream(folder.path().toStdString() + "/" + module + ".before_optimizations.txt")
+        << "HloModule m\n\nFunctionNames\n1 \"<module>\"\n2 \"" << innermost << "\"\n\nFileLocations\n"
+        << std::string(size, ' ');
+    return openOrDie(folder.path().toStdString())->modules.front().name;
+  };
+  QCOMPARE(dump("module_1.jit__normal", "main", 900), "module_1.jit__normal");
+  QCOMPARE(dump("module_2.jit__lambda", "main.<locals>.<lambda>", 100), "module_2.jit__lambda");
+  QCOMPARE(dump("module_3.jit__step", "Trainer._step", 200), "module_3.jit__step");
 }
 
 void TestDump::readsFileNames_data() {

@@ -67,6 +67,7 @@ class TestText : public QObject {
   void convertsStableHlo();
   void findsPastedStableHlo();
   void ignoresMlirInComments();
+  void namesWhatWasMistakenForHlo();
   void takesTheGpuForWhatItCompiled();
 };
 
@@ -231,6 +232,16 @@ void TestText::ignoresMlirInComments() {
   const std::string text = "ENTRY e { x = f32[2] parameter(0) }\n// CHECK: func.func @e(%x: tensor<2xf32>)\n";
   QVERIFY(!isStableHlo(text));
   QVERIFY(isStableHlo("func.func @e(%x: tensor<2xf32>) {  // A comment.\n"));
+}
+
+void TestText::namesWhatWasMistakenForHlo() {
+  const auto faultOf = [](const char* name, const char* text) {
+    return QString::fromStdString(openBytes({name, text}).value()->load(0, 0).module.status().ToString());
+  };
+  QVERIFY(faultOf("paste", "{ lambda ; a:f32[8]. let b:f32[8] = sin a in (b,) }").contains("this is a jaxpr"));
+  QVERIFY(faultOf("train.py", "import jax\n").contains("fusescope.explore"));
+  QVERIFY(faultOf("report.html", "<!DOCTYPE html>\n<html>").contains("web page"));
+  QCOMPARE(faultOf("test.py", "hlo = '''\nHloModule m\nENTRY e {\n  x = f32[2] parameter(0)\n}\n'''\n"), "OK");
 }
 
 FUSESCOPE_SUITE(TestText);

@@ -224,6 +224,21 @@ std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files) {
   return modules;
 }
 
+bool isFunctionOfJax(const ModuleFiles& files) {
+  constexpr std::int64_t kLargest = 256 << 10;
+  const StoredFile* input = files.snapshots.front().text;
+  const std::size_t jit = files.module.name.find(".jit_");
+  if (input == nullptr || jit == std::string::npos || files.module.bytes > kLargest) return false;
+  // JAX leaves its own frames out of the stacks, so only the user's function is named in them.
+  const std::string text = input->read().value_or("");
+  const std::size_t start = text.find("\nFunctionNames");
+  if (start == std::string::npos) return false;
+  const string_view functions = string_view(text).substr(start, text.find("FileLocations", start) - start);
+  string_view name = string_view(files.module.name).substr(jit + string_view(".jit_").size());
+  if (absl::StartsWith(name, "_lambda")) name = "<lambda>";
+  return !absl::StrContains(functions, absl::StrCat(name, "\""));
+}
+
 absl::StatusOr<std::string> readSnapshot(const StoredFile& file, std::string& unread) {
   ASSIGN_OR_RETURN(std::string bytes, file.read());
   if (absl::EndsWith(withoutCompression(file.path), ".pb")) return protoToText(bytes, &unread);

@@ -33,6 +33,9 @@ struct ModuleFiles {
 // Goes by the files' names and times. The result points into `files`.
 std::vector<ModuleFiles> groupFiles(const std::vector<StoredFile>& files);
 
+// Whether it is a function such as jax.random.normal that was called outside any jit. It reads the module's input.
+bool isFunctionOfJax(const ModuleFiles& files);
+
 // Text, whether the file is text or a proto. `unread` is as for protoToText().
 absl::StatusOr<std::string> readSnapshot(const StoredFile& file, std::string& unread);
 
