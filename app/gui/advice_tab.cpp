@@ -13,7 +13,6 @@
 #include "app/gui/main_window.h"
 #include "app/gui/run_controls.h"
 #include "engine/advice/advice.h"
-#include "engine/base/cancellation.h"
 #include "engine/export/advice_export.h"
 #include "engine/export/result_export.h"
 #include "views/compare/page_view.h"
@@ -91,19 +90,11 @@ class AdviceTab : public View {
 
  private:
   void find() {
-    finding_.start(
-        [result = Result(state())](std::stop_token stop) {
-          std::vector<advice::Finding> findings;
-          runCancellable(stop, [&] {
-            findings = advice::findingsOf(result);
-            return absl::OkStatus();
-          }).IgnoreError();
-          return findings;
-        },
-        [this](std::vector<advice::Finding> findings) {
-          findings_ = std::move(findings);
-          write();
-        });
+    finding_.start([result = Result(state())](std::stop_token stop) { return advice::findingsOf(result, stop); },
+                   [this](std::vector<advice::Finding> findings) {
+                     findings_ = std::move(findings);
+                     write();
+                   });
     finding_.announce({"Looking for findings"});
   }
 

@@ -5,6 +5,7 @@
 #include <absl/strings/str_format.h>
 
 #include "engine/advice/findings/finders.h"
+#include "engine/base/cancellation.h"
 #include "engine/base/units.h"
 
 namespace fusescope::advice {
@@ -43,7 +44,7 @@ constexpr std::array<FindingKind, 16> kKinds = {{
     {"tiny-loop", "A long loop runs only tiny kernels.", "`unroll=`, which can be tried; or `vmap`"},
     {"option", "Another option is faster or smaller. Only trying finds this.", "The option"},
     {"checkpoint", "Values saved for the backward pass fill 30% of the peak.", "`jax.checkpoint` on a named function"},
-    {"reduced-intermediate", "A large array is stored only to be reduced.", "`lax.map` in batches"},
+    {"reduced-intermediate", "A large array is stored only to be reduced.", "`lax.map` in batches, or `einsum`"},
     {"one-hot", "A product with a one-hot array does the work of a gather.", "Indexing"},
     {"attention-matrix", "The scores of an attention are stored whole.", "cuDNN's attention, or batches of queries"},
     {"promotion", "A wider operand has promoted what follows to f32 or f64. It needs the lowered module.", "`astype`"},
@@ -79,12 +80,18 @@ std::vector<Finding> findingsOf(const Subject& subject) {
   return findings;
 }
 
-std::vector<Finding> findingsOf(const Result& result) {
+std::vector<Finding> findingsOf(const Result& result, const std::stop_token& stop) {
   const absl::StatusOr<Device> device = result.options.device();
   if (!device.ok() || result.trace.size() == 0) return {};
   const bool hasModel = !isForTpu(result.trace.last().module);
-  const Program program(result.trace.input(), hasModel && !device->isGpu());
-  return findingsOf(Subject(result.trace, program, *device, result.profileAt(result.trace.size() - 1).get(), hasModel));
+  std::vector<Finding> findings;
+  runCancellable(stop, [&] {
+    const Program program(result.trace.input(), hasModel && !device->isGpu());
+    findings =
+        findingsOf(Subject(result.trace, program, *device, result.profileAt(result.trace.size() - 1).get(), hasModel));
+    return absl::OkStatus();
+  }).IgnoreError();
+  return findings;
 }
 
 std::string describeStake(const Finding& finding) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "engine/advice/finding.h"
 #include "engine/workspace/result.h"
 
@@ -14,8 +16,8 @@ struct FindingKind {
 absl::Span<const FindingKind> findingKinds();
 
 // What is worth changing in the program of a finished result, the most at stake first. Times are its profile's if it
-// has one. It blocks, and is safe on any thread.
-std::vector<Finding> findingsOf(const Result& result);
+// has one. It blocks, and is safe on any thread. If it is stopped, it finds nothing.
+std::vector<Finding> findingsOf(const Result& result, const std::stop_token& stop = {});
 std::vector<Finding> findingsOf(const Subject& subject);
 
 inline bool isAboutOurPlan(const Result& result) { return result.engineUsed != Engine::Dump && !result.isXlas(); }

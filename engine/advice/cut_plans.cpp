@@ -4,6 +4,7 @@
 #include <absl/hash/hash.h>
 #include <absl/strings/str_format.h>
 
+#include "engine/advice/math_calls.h"
 #include "engine/base/units.h"
 
 namespace fusescope::advice {
@@ -110,19 +111,20 @@ class CutPlanner {
       // The model is of loops, and says nothing of how a library works.
       if (module_[kernel].attributes.text(Attr::Kind) == "kCustom") continue;
       const KernelBody body = bodyOf(module_, kernel);
-      const KernelWork rest = workOf(partOf(body, body.outputs, stored));
-      double after = subject_.model.time(rest).total;
+      const KernelBody remaining = partOf(body, body.outputs, stored);
+      const KernelWork rest = workOf(remaining);
+      double after = secondsOf(remaining);
       for (std::int32_t member = 0; member < std::ssize(body.members); ++member) {
         const InstrId id = body.members[member].id;
         if (!stored.contains(id)) continue;
         const auto bytes = static_cast<double>(module_[id].shape.byteSize());
         const auto* read = std::ranges::find(rest.reads, id, &KernelWork::Read::value);
         computed += read == rest.reads.end() ? bytes : read->bytes;
+        made.isWave |= module_[id].opcode == Opcode::Sine || module_[id].opcode == Opcode::Cosine;
         made.isBesideAwkwardWork |= isBesideAwkwardWork(id);
         if (!seen.insert(numbers_[indexOf(id)]).second) continue;
         needed += bytes;
-        if (!written_.contains(numbers_[indexOf(id)]))
-          after += subject_.model.time(workOf(partOf(body, {{member, id}}, stored))).total;
+        if (!written_.contains(numbers_[indexOf(id)])) after += secondsOf(partOf(body, {{member, id}}, stored));
       }
       for (const InstrId slice : sparedSlices(body, rest)) {
         ++made.sparedSlices;
@@ -130,7 +132,7 @@ class CutPlanner {
         made.seconds += subject_.secondsOf({slice});
         made.savedSeconds += subject_.secondsOf({slice});
       }
-      made.savedSeconds += seconds * (1 - after / subject_.model.time(workOf(body)).total);
+      made.savedSeconds += seconds * (1 - after / secondsOf(body));
     }
     made.repeats = needed > 0 ? computed / needed : 1;
     return made;
@@ -170,6 +172,10 @@ class CutPlanner {
 
   KernelWork workOf(const KernelBody& body) const { return subject_.model.profile(body, true).work(); }
 
+  double secondsOf(const KernelBody& body) const {
+    return subject_.model.time(workOf(body)).total + secondsInMathCalls(module_, body, subject_.model.device());
+  }
+
   bool isBesideAwkwardWork(InstrId id) const {
     return isAwkward(module_[id]) || std::ranges::any_of(subject_.sites.users()[id], [&](InstrId user) {
              const auto isAwkwardStep = [&](InstrId next) {
@@ -198,7 +204,9 @@ std::vector<CutPlan> planCuts(const Subject& subject) {
     for (const auto& [site, uses] : cuts) {
       for (const xla::Use& use : uses) {
         const bool splits = use.user != InstrId::None && module[use.user].opcode != Opcode::Tuple;
-        if (splits && subject.program.canCut(site)) bySite[site][kernel.id].insert(use.value);
+        InstrId value = use.value;
+        while (module[value].opcode == Opcode::Bitcast) value = module[value].operands.front();
+        if (splits && subject.program.canCut(site)) bySite[site][kernel.id].insert(value);
       }
     }
   }

@@ -14,6 +14,7 @@ struct CutPlan {
   int sparedSlices = 0;          // Kernels that only save a part of an array from an update in place, and would go.
   // It parts arithmetic from an operation that XLA:CPU does not vectorise or spread, which the model does not know.
   bool isBesideAwkwardWork = false;
+  bool isWave = false;  // It stores a sine or a cosine.
 
   bool recomputes() const { return repeats >= 2 && savedSeconds > 0; }
 };

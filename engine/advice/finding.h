@@ -67,6 +67,7 @@ struct Change {
   std::optional<Lever> lever;  // Absent for a rewrite, which cannot be tried.
   std::optional<Tried> tried;
   bool isInBest = false;
+  bool goesWithFirst = false;  // It is made, and tried, together with its finding's first change.
 };
 
 struct Finding {

@@ -1,5 +1,6 @@
 #include "engine/advice/subject.h"
 
+#include "engine/advice/math_calls.h"
 #include "engine/base/sort_unique.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/trace/lineage.h"
@@ -24,6 +25,7 @@ Subject::Subject(const Trace& trace, const Program& program, const Device& devic
                               .emitter = GpuEmitter::Matrix,
                               .hero = estimate.kernel};
       kernel.seconds = estimate.runs * (estimate.hasTime ? estimate.time : model.time(moving)).total;
+      kernel.isLowerBound |= secondsInMathCalls(module, bodyOf(module, kernel.id), device) > estimate.time.total;
     } else if (const ProfileTimes::Time* time = profile->find(estimate.kernel)) {
       kernel.seconds = profile->perRun(time->selfSeconds);
     }

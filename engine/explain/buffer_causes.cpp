@@ -46,7 +46,8 @@ BufferCause explainStorage(const Trace& trace, const Explainer& explainer, const
   if (writer.opcode == Opcode::Constant) return {"constant", "It is a constant."};
   if (writer.opcode == Opcode::Parameter && writer.parent == module.entry)
     return explainArgument(writer, step.buffers->allocations[block.slice.allocation].donated);
-  std::optional<BufferCause> cause = explainLoopState(step, block);
+  const LoopStates loops(step);
+  std::optional<BufferCause> cause = loops.explain(block);
   if (block.liveOut && cause)
     cause = {"result", "It is a result of the module. " + cause->text, InstrId::None, cause->source};
   if (block.liveOut && !cause) cause = {"result", "It is a result of the module."};
@@ -57,7 +58,7 @@ BufferCause explainStorage(const Trace& trace, const Explainer& explainer, const
   }
   if (cause) return *cause;
   BufferCause handOver = explainHandOver(trace, explainer, block);
-  if (savedValue(step, block) == nullptr) return handOver;
+  if (loops.savedValue(block) == nullptr) return handOver;
   return {kSavedForBackward,
           absl::StrCat("The forward pass makes it, and it is kept until ", nameAndLine(module, module[block.lastUser]),
                        " of the backward pass has read it. ", handOver.text),

@@ -1,7 +1,6 @@
 #include "engine/explain/copy_list.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -50,20 +49,11 @@ CopyCause loggedCause(const Module& module, const CopyRecord& record) {
   return cause;
 }
 
-// By indexOf(CompId): whether a loop around it has an unknown number of trips.
-std::vector<bool> findUncounted(const Module& module) {
-  std::vector<bool> uncounted(module.computationIdLimit());
-  const std::vector<CompId> computations = sequentialComputations(module);
-  for (const CompId computation : std::views::reverse(computations)) {
-    for (const InstrId id : module[computation].instructions) {
-      const Instruction& caller = module[id];
-      if (!hasTrait(caller.opcode, kControlFlow)) continue;
-      const bool isUncounted =
-          uncounted[indexOf(computation)] || (caller.opcode == Opcode::While && !tripCount(module, caller));
-      for (const CompId callee : caller.callees()) uncounted[indexOf(callee)] = isUncounted;
-    }
-  }
-  return uncounted;
+// Whether a loop around it has an unknown number of trips.
+bool isUncounted(const Module& module, absl::Span<const Repetition> repetitions, CompId computation) {
+  const InstrId loop = repetitions[indexOf(computation)].loop;
+  return loop != InstrId::None &&
+         (!tripCount(module, module[loop]) || isUncounted(module, repetitions, module[loop].parent));
 }
 
 }  // namespace
@@ -82,7 +72,6 @@ std::vector<PlannedCopy> listCopies(const Trace& trace) {
     for (const CopyRecord& record : step->copies->copies) logged[record.copy] = {step.get(), &record};
   }
   const std::vector<Repetition> repetitions = findRepetitions(module);
-  const std::vector<bool> uncounted = findUncounted(module);
   const absl::flat_hash_map<CompId, double> entries = entriesPerRun(module);
   const Lineage lineage(trace);
   std::optional<CopyReader> reader;
@@ -92,7 +81,7 @@ std::vector<PlannedCopy> listCopies(const Trace& trace) {
     copy.repetition = repetitions[indexOf(kernel.parent)];
     copy.totalBytes = {static_cast<double>(copy.bytes) * entries.at(kernel.parent), Figure::Unit::Bytes,
                        trace.last().dump ? Figure::Origin::Xla : Figure::Origin::Plan,
-                       uncounted[indexOf(kernel.parent)]};
+                       isUncounted(module, repetitions, kernel.parent)};
     if (const auto found = logged.find(kernel.id); found != logged.end()) {
       const auto [step, record] = found->second;
       copy.pass = step->pass;

@@ -17,15 +17,7 @@ struct StateElement {
   std::int64_t index = 0;
 };
 
-std::vector<const Instruction*> loopsOf(const Module& module) {
-  std::vector<const Instruction*> loops;
-  for (const CompId computation : sequentialComputations(module)) {
-    for (const InstrId id : module[computation].instructions) {
-      if (module[id].opcode == Opcode::While) loops.push_back(&module[id]);
-    }
-  }
-  return loops;
-}
+using Loops = absl::Span<const Instruction* const>;
 
 bool onlyReshapes(const Instruction& instruction) {
   return instruction.opcode == Opcode::Bitcast || instruction.opcode == Opcode::Reshape;
@@ -56,10 +48,10 @@ StateElement earlierState(const Module& module, StateElement state) {
 }
 
 // A slice serves other values before and after the loop, so sharing it does not suffice.
-StateElement stateHolding(const Step& step, const MemoryReport::Block& block) {
+StateElement stateHolding(const Step& step, Loops loops, const MemoryReport::Block& block) {
   const Module& module = step.module;
   const Instruction& writer = module[block.instruction];
-  for (const Instruction* loop : loopsOf(module)) {
+  for (const Instruction* loop : loops) {
     const std::vector<BufferSlice>& slices = step.buffers->slices[indexOf(loop->id)];
     const auto slice = std::ranges::find(slices, block.slice);
     if (slice == slices.end()) continue;
@@ -98,8 +90,8 @@ const Instruction* stackedValue(const Module& module, StateElement state) {
   }
 }
 
-const Instruction* backwardReader(const Module& module, StateElement stack) {
-  for (const Instruction* loop : loopsOf(module)) {
+const Instruction* backwardReader(const Module& module, Loops loops, StateElement stack) {
+  for (const Instruction* loop : loops) {
     if (passOf(module, *loop) != GradientPass::Backward) continue;
     for (std::int64_t index = 0; index < std::ssize(loop->shape.elements); ++index) {
       const StateElement source = earlierState(module, {loop, index});
@@ -138,9 +130,17 @@ std::string nameAndLine(const Module& module, const Instruction& instruction) {
   return line.empty() ? instruction.name : absl::StrCat(instruction.name, " (", line.substr(line.rfind('/') + 1), ")");
 }
 
-const Instruction* savedValue(const Step& step, const MemoryReport::Block& block) {
-  const Module& module = step.module;
-  const StateElement state = stateHolding(step, block);
+LoopStates::LoopStates(const Step& step) : step_(step) {
+  for (const CompId computation : sequentialComputations(step.module)) {
+    for (const InstrId id : step.module[computation].instructions) {
+      if (step.module[id].opcode == Opcode::While) loops_.push_back(&step.module[id]);
+    }
+  }
+}
+
+const Instruction* LoopStates::savedValue(const MemoryReport::Block& block) const {
+  const Module& module = step_.module;
+  const StateElement state = stateHolding(step_, loops_, block);
   if (state.loop == nullptr) {
     const bool isSaved = block.lastUser != InstrId::None &&
                          passOf(module, module[block.instruction]) == GradientPass::Forward &&
@@ -148,22 +148,22 @@ const Instruction* savedValue(const Step& step, const MemoryReport::Block& block
     return isSaved ? &valueOf(module, block) : nullptr;
   }
   for (const StateElement stack : {state, earlierState(module, state)}) {
-    if (stack.loop == nullptr || backwardReader(module, stack) == nullptr) continue;
+    if (stack.loop == nullptr || backwardReader(module, loops_, stack) == nullptr) continue;
     if (const Instruction* value = stackedValue(module, stack)) return value;
   }
   return nullptr;
 }
 
-std::optional<BufferCause> explainLoopState(const Step& step, const MemoryReport::Block& block) {
-  const Module& module = step.module;
-  const StateElement state = stateHolding(step, block);
+std::optional<BufferCause> LoopStates::explain(const MemoryReport::Block& block) const {
+  const Module& module = step_.module;
+  const StateElement state = stateHolding(step_, loops_, block);
   if (state.loop == nullptr) return std::nullopt;
   for (const StateElement stack : {state, earlierState(module, state)}) {
     const Instruction* value = stack.loop == nullptr ? nullptr : stackedValue(module, stack);
     if (value == nullptr) continue;
     const std::string stacking = absl::StrCat(nameAndLine(module, *stack.loop), " stacks ", nameAndLine(module, *value),
                                               " here, a row for each trip");
-    const Instruction* backward = backwardReader(module, stack);
+    const Instruction* backward = backwardReader(module, loops_, stack);
     if (backward == nullptr)
       return BufferCause{"stacked by a loop", absl::StrCat("The loop ", stacking, "."), InstrId::None,
                          lineOf(module, *value)};

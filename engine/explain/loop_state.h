@@ -17,10 +17,21 @@ GradientPass passOf(const Module& module, const Instruction& instruction);
 std::string nameAndLine(const Module& module, const Instruction& instruction);
 
 inline constexpr const char* kSavedForBackward = "saved for the backward pass";
-// The value in the block, if the forward pass makes it and the backward pass reads it. Otherwise null.
-const Instruction* savedValue(const Step& step, const MemoryReport::Block& block);
 
-// If the block is an element of a loop's state: on its way in, on any trip, or on its way out.
-std::optional<BufferCause> explainLoopState(const Step& step, const MemoryReport::Block& block);
+// What the blocks of a step's buffer plan have to do with its loops.
+class LoopStates {
+ public:
+  // The step must outlive it.
+  explicit LoopStates(const Step& step);
+
+  // The value in the block, if the forward pass makes it and the backward pass reads it. Otherwise null.
+  const Instruction* savedValue(const MemoryReport::Block& block) const;
+  // If the block is an element of a loop's state: on its way in, on any trip, or on its way out.
+  std::optional<BufferCause> explain(const MemoryReport::Block& block) const;
+
+ private:
+  const Step& step_;
+  std::vector<const Instruction*> loops_;
+};
 
 }  // namespace fusescope

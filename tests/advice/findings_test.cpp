@@ -36,6 +36,9 @@ class TestFindings : public QObject {
     QTest::newRow("loop-copy") << "on every trip" << "use_region_analysis\": True";
     QTest::newRow("checkpoint") << "saves for the backward" << "layer = jax.checkpoint(layer)";
     QTest::newRow("reduced-intermediate") << "f32[2048,2048]" << "batch_size";
+    QTest::newRow("reduced-intermediate:windows") << "f32[2000,48,128]" << "batch_size=";
+    QTest::newRow("reduced-intermediate:outer-product") << "f32[65536,24,24]" << "einsum";
+    QTest::newRow("recomputation:waves") << "about 16 times over" << "apart(EXPRESSION)";
     QTest::newRow("one-hot") << "512 x 4096" << "table[ids]";
     QTest::newRow("attention-matrix") << "f32[1024,1024]" << "batch_size";
     QTest::newRow("tiny-loop") << "2,000 trips" << "unroll=8";
@@ -48,8 +51,9 @@ class TestFindings : public QObject {
   void namesTheTrouble() {
     QFETCH(const QString, said);
     QFETCH(const QString, code);
-    const QString kind = QTest::currentDataTag();
-    const std::vector<advice::Finding> findings = findingsIn(fixtureOf(kind));
+    const QString kind = QString(QTest::currentDataTag()).section(':', 0, 0);
+    const QString fixture = QString(QTest::currentDataTag()).section(':', -1);
+    const std::vector<advice::Finding> findings = findingsIn(fixtureOf(fixture));
     QVERIFY(!findings.empty());
     const advice::Finding& first = findings.front();
     QCOMPARE(first.kind.c_str(), kind);
@@ -59,8 +63,21 @@ class TestFindings : public QObject {
     QVERIFY(first.seconds || first.bytes);
     QCOMPARE(std::ranges::count(advice::findingKinds(), first.kind, &advice::FindingKind::key), 1);
 
-    for (const advice::Finding& other : findingsIn(fixtureOf(kind + ".absent")))
+    for (const advice::Finding& other : findingsIn(fixtureOf(fixture + ".absent")))
       QVERIFY2(other.kind != first.kind, other.text.c_str());
+  }
+
+  void sizesABatchToTheCacheAndCountsTheTime() {
+    const advice::Finding finding = findingsIn(fixtureOf("windows")).front();
+    QVERIFY2(absl::StrContains(finding.changes.front().text, "2,000 rows of [48,128]"),
+             finding.changes.front().text.c_str());
+    QCOMPARE(finding.changes.front().code, "jax.lax.map(reduce_one_row, rows, batch_size=32)");
+    QVERIFY(finding.seconds && finding.bytes->value == 2000 * 48 * 128 * 4);
+  }
+
+  void storesASineWithItsCosine() {
+    const std::vector<advice::Change> changes = findingsIn(fixtureOf("waves")).front().changes;
+    QVERIFY(changes.size() == 2 && changes[1].goesWithFirst && changes[0].lever != changes[1].lever);
   }
 
   void givesNoTimeForATpu() {

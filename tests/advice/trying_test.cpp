@@ -85,7 +85,7 @@ class TestTrying : public QObject {
     VERIFY_OK(inputs);
     QVERIFY2(absl::StrContains(inputs->words, "from 0.05"), "The root of a negative number is not finite.");
     QCOMPARE(track->disagreement(enter(scaling("3.0000005", "3"))).value(), "");
-    QVERIFY(absl::StrContains(track->disagreement(enter(scaling("1.001", "1"))).value(), "result 0 is off by 0.001"));
+    QVERIFY(absl::StrContains(track->disagreement(enter(scaling("1.001", "1"))).value(), "result 0 differs by 0.000"));
     QVERIFY(!track->disagreement(enter(scaling("nan", "1"))).value().empty());
     // The track outlives XLA's refusal.
     QVERIFY(absl::IsInvalidArgument(track->enter(scaling("1", "1"), {{"xla_no_such_option", "1"}}).status()));
@@ -106,6 +106,8 @@ class TestTrying : public QObject {
     QVERIFY(answer["best"]["agrees"].toBool());
     QVERIFY(answer["best"]["temp_bytes"].toInt() < answer["best"]["baseline_temp_bytes"].toInt() / 100);
     QCOMPARE(answer["best"]["figures"]["seconds"]["origin"].toString(), "measured");
+    const QJsonValue best = answer["best"];
+    QCOMPARE(best["baseline_seconds"].toDouble() / best["seconds"].toDouble(), best["speedup"].toDouble());
     QFile options(folder.filePath("xla_options.json"));
     QVERIFY(options.open(QIODevice::ReadOnly));
     QCOMPARE(QJsonDocument::fromJson(options.readAll())["xla_cpu_copy_insertion_use_region_analysis"].toString(),

@@ -9,7 +9,6 @@
 #include <algorithm>
 
 #include "engine/advice/advice.h"
-#include "engine/base/cancellation.h"
 #include "views/core/format.h"
 #include "views/core/theme.h"
 #include "views/graph/canvas.h"
@@ -209,12 +208,7 @@ void OverviewView::findOthers() {
   // With an Explainer of its own, this long question does not hold up the inspector's short ones.
   othersJob_.start(
       [costs = costs_, result = Result(state())](std::stop_token stop) {
-        std::vector<advice::Finding> findings;
-        runCancellable(stop, [&] {
-          findings = advice::findingsOf(result);
-          return absl::OkStatus();
-        }).IgnoreError();
-        return std::pair(topAdvice(result, findings), otherHotspots(*costs, result, stop));
+        return std::pair(topAdvice(result, advice::findingsOf(result, stop)), otherHotspots(*costs, result, stop));
       },
       [this](std::pair<HotspotList, std::vector<HotspotList>> lists) {
         std::tie(advice_, others_) = std::move(lists);

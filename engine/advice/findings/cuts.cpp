@@ -4,14 +4,24 @@
 namespace fusescope::advice {
 
 std::vector<Finding> findCuts(const Subject& subject) {
+  std::vector<const CutPlan*> chosen;
   std::vector<Finding> findings;
-  for (const CutPlan& plan : planCuts(subject)) {
+  const std::vector<CutPlan> plans = planCuts(subject);
+  for (const CutPlan& plan : plans) {
     // The model is rough, so it must promise much, unless there is a plain reason.
     if (plan.savedSeconds < (plan.recomputes() ? 0.15 : 0.35) * plan.seconds) continue;
-    const auto overlaps = [&](const Finding& better) {
-      return std::ranges::find_first_of(plan.kernels, better.kernels) != plan.kernels.end();
-    };
-    if (std::ranges::none_of(findings, overlaps)) findings.push_back(findingFor(subject, plan));
+    const auto better = std::ranges::find_if(chosen, [&](const CutPlan* each) {
+      return std::ranges::find_first_of(plan.kernels, each->kernels) != plan.kernels.end();
+    });
+    if (better == chosen.end()) {
+      chosen.push_back(&plan);
+      findings.push_back(findingFor(subject, plan));
+    } else if (plan.isWave && (*better)->isWave) {
+      // One call gives the sine and the cosine of an angle, so storing only one of them gains nothing.
+      Change& change = findings[better - chosen.begin()].changes.emplace_back(subject.program.changeFor(plan.site));
+      change.text += " Do both: one alone may gain nothing.";
+      change.goesWithFirst = true;
+    }
   }
   return findings;
 }

@@ -53,11 +53,12 @@ std::vector<Finding> findSavedValues(const Subject& subject) {
   if (!step.memory || !step.buffers || subject.peakBytes() == 0) return {};
   std::vector<std::pair<const Instruction*, double>> saved;  // The largest first.
   double bytes = 0;
+  const LoopStates loops(step);
   for (const int live : blocksLiveAt(*step.memory, step.memory->peak)) {
     const MemoryReport::Block& block = step.memory->blocks[live];
     // Too small to matter, and a large module has thousands.
     if (static_cast<double>(block.slice.size) < 1e-4 * subject.peakBytes()) break;
-    if (const Instruction* value = savedValue(step, block)) bytes += saved.emplace_back(value, block.slice.size).second;
+    if (const Instruction* value = loops.savedValue(block)) bytes += saved.emplace_back(value, block.slice.size).second;
   }
   // One of them must be there in any case, saved or computed again.
   const double spared = saved.empty() ? 0 : bytes - saved.front().second;

@@ -12,6 +12,9 @@ namespace {
 
 Figure measured(const Laps& laps) { return {medianOf(laps), Figure::Unit::Seconds, Figure::Origin::Measured}; }
 
+// At the pace that the machine had for the rival. Its own median may be from a slower or a faster moment.
+Figure measured(const Laps& rival, double speedup) { return measured({medianOf(rival) / speedup}); }
+
 bool hasUncountedLoop(const Module& module) {
   return std::ranges::any_of(sequentialComputations(module), [&](CompId computation) {
     return std::ranges::any_of(module[computation].instructions, [&](InstrId id) {
@@ -104,7 +107,7 @@ absl::StatusOr<Tried> Judge::screen(const Attempt& rival, Attempt& attempt) {
     if (wins || margin.median < heat.toStay) break;
   }
   tried.before.seconds = measured(theirs);
-  attempt.side.seconds = measured(ours);
+  attempt.side.seconds = measured(theirs, marginOf(theirs, ours).median);
   tried.after = attempt.side;
   return tried;
 }
@@ -145,9 +148,10 @@ absl::StatusOr<std::vector<Tried>> Judge::confirm(absl::Span<const Attempt> atte
     rounds = isPrecise ? 0 : static_cast<int>(std::min({0.9 * affordable, done, kMostRounds - done}));
   }
   for (std::size_t i = 0; i < attempts.size(); ++i) {
-    verdicts[i].before.seconds = measured(laps[medianOf(laps[0]) < medianOf(laps[1]) ? 0 : 1]);
-    verdicts[i].after.seconds = measured(laps[i + 2]);
-    verdicts[i].speedup = provenSpeedup(laps[0], laps[1], laps[i + 2]);
+    const Laps& faster = laps[marginOf(laps[0], laps[1]).median < 1 ? 0 : 1];
+    const double speedup = verdicts[i].speedup = provenSpeedup(laps[0], laps[1], laps[i + 2]);
+    verdicts[i].before.seconds = measured(faster);
+    verdicts[i].after.seconds = measured(faster, speedup != 1 ? speedup : marginOf(faster, laps[i + 2]).median);
   }
   return verdicts;
 }

@@ -16,6 +16,15 @@ constexpr std::size_t kMostChanges = 8;
 // Of the time allowed, for telling which of the best's changes do the work.
 constexpr double kShareForEach = 0.2;
 
+// Those that are made together with the guess's own.
+std::vector<Lever> companionsOf(const Guess& guess) {
+  std::vector<Lever> levers;
+  for (const Change& change : guess.finding.changes) {
+    if (change.goesWithFirst) levers.push_back(*change.lever);
+  }
+  return levers;
+}
+
 }  // namespace
 
 bool savesMemory(const Tried& tried) {
@@ -114,11 +123,14 @@ absl::Status Search::weigh(const Guess& guess, Trial& trial) {
   std::vector<Lever> levers = best_.levers;
   std::erase_if(levers, [&](const Lever& each) { return areRivals(each, guess.lever); });
   levers.push_back(guess.lever);
+  for (const Lever& companion : companionsOf(guess)) {
+    if (std::ranges::count(levers, companion) == 0) levers.push_back(companion);
+  }
   ASSIGN_OR_RETURN(Attempt made, judge_->compile(std::move(levers)));
   ++count_;
   ASSIGN_OR_RETURN(trial.tried, judge_->screen(best_, made));
   Tried& tried = trial.tried;
-  tried.isAlone = best_.levers.empty();
+  tried.isAlone = best_.levers.empty() && made.levers.size() == 1;
   trial.seeming = tried.speedup > 1 ? 1 : tried.before.seconds.value / tried.after.seconds.value;
   if (!judge_->canRun()) trial.seeming = std::min(1.0, trial.seeming);
   if (tried.speedup > 1 || savesMemory(tried)) RETURN_IF_ERROR(judge_->checkResults(made, tried));
@@ -148,6 +160,7 @@ absl::Status Search::attempt(const Guess& guess) {
   }
   // What it did alone says more than that it added nothing later.
   if (!isNew && generation == generation_ && first.isAlone && trial.tried.failure.empty()) trial.tried = first;
+  for (const Lever& companion : companionsOf(guess)) trials_[companion] = trial;
   return status;
 }
 
@@ -207,7 +220,8 @@ absl::Status Search::confirm() {
 absl::Status Search::run(absl::Span<const Finding> findings) {
   for (const Finding& finding : findings) {
     for (const Change& change : finding.changes) {
-      if (change.lever) findings_.push_back({*change.lever, finding, kPromiseOfFinding * std::sqrt(finding.share)});
+      if (change.lever && !change.goesWithFirst)
+        findings_.push_back({*change.lever, finding, kPromiseOfFinding * std::sqrt(finding.share)});
     }
   }
   RETURN_IF_ERROR(renewGuesses(firstRecording_));
