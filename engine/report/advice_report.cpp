@@ -36,12 +36,14 @@ Json describeFindings(const std::vector<advice::Finding>& findings) {
     report::putFigure(made, "seconds", finding.seconds);
     report::putFigure(made, "bytes", finding.bytes);
     made["share"] = finding.share;
+    made["stake"] = report::orNull(advice::describeStake(finding));
     for (const advice::Change& change : finding.changes) {
       made["changes"].push_back({{"text", change.text},
                                  {"code", change.code},
                                  {"needs_rewrite", !change.lever},
                                  {"in_best", change.isInBest},
-                                 {"tried", describeTried(change.tried)}});
+                                 {"tried", describeTried(change.tried)},
+                                 {"trial", advice::describeTrial(change)}});
     }
     all.push_back(std::move(made));
   }
@@ -81,6 +83,7 @@ std::string adviceReport(const Result& result, const advice::Advised& advised, F
     return report::jsonText(result, {{"findings", describeFindings(advised.findings)},
                                      {"best", describeTried(advised.best)},
                                      {"trials", advised.trials},
+                                     {"verdict", advice::describeBest(advised)},
                                      {"method", advised.method}});
   }
   return absl::StrCat(advice::describeBest(advised), "\n", advised.method, "\n",

@@ -66,7 +66,8 @@ Json describeKernel(const Step& step, const KernelEstimate& estimate) {
               {"bytes_moved", estimate.bytesMoved},
               {"flops", estimate.flops},
               {"estimated_seconds", estimate.hasTime ? Json(estimate.time.total) : Json()},
-              {"estimate_complete", estimate.complete}};
+              {"estimate_complete", estimate.complete},
+              {"executions", estimate.runs}};
   if (!step.dump) return row;
   const DumpThunk* launch = step.dump->thunkOf(kernel.id);
   row["thunk"] = launch != nullptr ? describeThunk(*launch) : Json();

@@ -110,6 +110,38 @@ def test_advice_is_tried_on_this_jaxlib():
     assert donation.code in repr(tried) and html.escape(donation.code) in tried._repr_html_()
 
 
+def test_advice_is_tried_on_the_arguments_given():
+    def update(table, key, unused, weights, power):
+        # Only a row that sums to 1 gives a finite result.
+        scale = jnp.where(weights.astype(jnp.float32).sum() == 1, 1, jnp.nan) ** power
+        return table.at[0].add(jax.random.normal(key)), scale
+
+    f = jax.jit(update, static_argnames="power")
+    arguments = normal(1024, 1024), jax.random.key(0), normal(3), jnp.full(64, 1 / 64, jnp.bfloat16)
+    assert "on the given inputs" in " ".join(repr(fusescope.report(f, *arguments, power=2).advise(1)).split())
+    zeros = jnp.zeros((8, 8))
+    assert "seeded inputs" in " ".join(repr(fusescope.report(lambda x: x / x.sum(), zeros).advise(1)).split())
+
+
+def test_a_printed_report_says_what_is_at_stake_and_what_to_do():
+    def spreads(points):
+        near = jnp.sin(points @ points.T)
+        return near.max(0), near.sum(1), jax.lax.fori_loop(0, 5000, lambda _, x: jnp.sin(x), points)
+
+    report = fusescope.report(spreads, jax.ShapeDtypeStruct((2048, 8), jnp.float32))
+    text = repr(report)
+    assert "At stake: " in text and all(change.code in text for change in report.findings[0].changes)
+    # The loop's kernel is small, but runs 5,000 times.
+    rows = [line.split()[0] for line in text.split("SOURCE\n")[1].split("\n\n")[0].splitlines()]
+    timed = [each for name in rows for each in report.kernels if each.name == name and each.estimated_seconds]
+    assert timed[0].executions == 5000
+
+
+def test_the_version_is_the_projects():
+    declared = re.search(r"project\(Fusescope VERSION (\S+)", (Path(__file__).parents[2] / "CMakeLists.txt").read_text())
+    assert fusescope.__version__ == declared[1]
+
+
 def test_saving(report, tmp_path):
     reopened = _engine.ask("report", report.save(tmp_path / "a.fusescope"))
     assert reopened["kernels"] == report.json["kernels"]

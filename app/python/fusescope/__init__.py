@@ -39,7 +39,7 @@ def profile(function: Any, /, *args: Any, **kwargs: Any) -> Report:
 
 
 def advise(function: Any, /, *args: Any, **kwargs: Any) -> Report:
-    """Also tries each change that it suggests, on seeded inputs in a child process."""
+    """Also tries each change that it suggests, in a child process: on the arrays given, or else on seeded ones."""
     return report(function, *args, **kwargs).advise()
 
 

@@ -19,13 +19,14 @@ class Kernel:
     bytes_moved: int | None
     flops: float | None
     estimated_seconds: float | None
+    executions: float  # In one run. An unknown number of trips counts as one, and so does each branch.
     measured_seconds: float | None  # By JAX's profiler: all its executions in one run of the program.
 
     @staticmethod
     def read(json: Json, runs: int) -> Kernel:
         measured = json["profile"]["self_seconds"] / runs if json.get("profile") else None
         return Kernel(json["name"], json["kind"], json["shape"], json.get("source"), json["bytes_moved"], json["flops"],
-                      json["estimated_seconds"], measured)
+                      json["estimated_seconds"], json["executions"], measured)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Change:
     text: str
     code: str | None
     tried: Tried | None
+    in_best: bool
+    trial: str  # What trying found, or why it was not tried.
 
 
 @dataclass(frozen=True)
@@ -57,14 +60,16 @@ class Finding:
     seconds: float | None
     bytes: int | None
     origins: Mapping[str, str]  # Of those two figures, such as "estimate" or "xla".
+    stake: str | None  # The same in words.
     changes: tuple[Change, ...]
 
     @staticmethod
     def read(json: Json) -> Finding:
-        changes = tuple(Change(each["text"], each["code"], Tried.read(each["tried"]))
+        changes = tuple(Change(each["text"], each["code"], Tried.read(each["tried"]), each["in_best"], each["trial"])
                         for each in json.get("changes", []))
         origins = {name: figure["origin"] for name, figure in json.get("figures", {}).items()}
-        return Finding(json["kind"], json["source"], json["text"], json["seconds"], json["bytes"], origins, changes)
+        return Finding(json["kind"], json["source"], json["text"], json["seconds"], json["bytes"], origins,
+                       json["stake"], changes)
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ import numpy
 
 from . import _arrays
 from ._engine import FusescopeError
-from ._internals import compile_afresh
+from ._internals import compile_afresh, kept_arguments
 from ._jit import Jitted
 
 # Constants are written out in every snapshot. Without them a dump explains as much, but cannot be run.
@@ -27,6 +27,12 @@ _FEWEST_RUNS, _MOST_RUNS = 3, 20
 def _is_for_cpu(compiled: Any) -> bool:
     shardings = jax.tree.leaves((compiled.input_shardings, compiled.output_shardings))
     return bool(shardings) and all(device.platform == "cpu" for device in shardings[0].device_set)
+
+
+def _is_at_hand(value: Any, wanted: Any) -> bool:
+    if isinstance(value, jax.Array):
+        return not value.is_deleted() and value.is_fully_addressable and value.shape == wanted.shape
+    return isinstance(value, (numpy.ndarray, numpy.generic, int, float, complex)) and numpy.shape(value) == wanted.shape
 
 
 class Capture:
@@ -89,6 +95,21 @@ class Capture:
             while len(seconds) < _FEWEST_RUNS or (len(seconds) < _MOST_RUNS and sum(seconds) < _PROFILE_SECONDS):
                 seconds.append(run())
         self.source += ["--times", self._folder / "profile"]
+
+    def save_arguments(self, folder: Path) -> bool:
+        """As the command line's --inputs. False if the arrays are not all at hand, as when shapes stood for them."""
+        wanted = jax.tree.leaves(self.compiled.args_info)
+        given = jax.tree.leaves(self._arguments)
+        if len(given) != len(wanted):  # Some are static.
+            given = [each for each in given if isinstance(each, (jax.Array, numpy.ndarray))]
+        if len(given) != len(wanted) or not all(map(_is_at_hand, given, wanted)):
+            return False
+        for number, kept in enumerate(kept_arguments(self.compiled)):
+            array = _arrays.as_numpy(jax.numpy.asarray(given[kept], wanted[kept].dtype))
+            # The types that NumPy lacks are stored as their bits.
+            bits = array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+            numpy.save(folder / f"arg{number}.npy", bits)
+        return True
 
     def scratch(self, name: str) -> Path:
         return Path(tempfile.mkdtemp(dir=self._folder)) / name

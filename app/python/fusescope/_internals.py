@@ -33,6 +33,11 @@ def compile_afresh(lowered: Any, options: Mapping[str, Any]) -> Any:
         return lowered.compile(dict(options))
 
 
+def kept_arguments(compiled: Any) -> list[int]:
+    """Which of the flattened arguments XLA is given. JAX drops those that nothing reads."""
+    return sorted(compiled._executable._kept_var_idx)
+
+
 def lower_for_engine(traced: Any, aliases: Mapping[int, int]) -> Any:
     """Lowers for the CPU, and lets each of those arguments be overwritten by that result."""
     # For the CPU, JAX writes the hash behind jax.random as a loop, which keeps it out of any fusion.

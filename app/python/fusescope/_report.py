@@ -6,6 +6,7 @@ import html
 import os
 import re
 import sys
+import tempfile
 import textwrap
 from functools import cached_property
 from pathlib import Path
@@ -68,9 +69,17 @@ class Report:
 
     def advise(self, seconds: int | None = None) -> Report:
         """The same report, with the changes tried on this Python's jaxlib in a child process, for about that long."""
-        budget = [] if seconds is None else ["--seconds", str(seconds)]
-        return Report(self._capture, _engine.ask("advise", *self._capture.source, "--try", "--python", sys.executable,
-                                                 *budget))
+        command = ["advise", *self._capture.source, "--try", "--python", sys.executable]
+        command += [] if seconds is None else ["--seconds", str(seconds)]
+        with tempfile.TemporaryDirectory(prefix="fusescope-") as inputs:
+            try:
+                if self._capture.save_arguments(Path(inputs)):
+                    return Report(self._capture, _engine.ask(*command, "--inputs", inputs))
+            except _engine.FusescopeError as error:
+                # Zeros or ones often stand in for data.
+                if "not finite" not in str(error):
+                    raise
+        return Report(self._capture, _engine.ask(*command))
 
     def why(self, a: str | Kernel, b: str | Kernel) -> Why:
         """Why two instructions or kernels are, or are not, one kernel."""
@@ -105,20 +114,28 @@ class Report:
                 f"{_units.size(self.temp_bytes)} of temporaries")
         if self.measured_seconds is not None:
             return f"{line}, {_units.seconds(self.measured_seconds)} a run under JAX's profiler"
-        return f"{line}\nTimes are Fusescope's estimates for one execution on: {self.json['device']}"
+        return f"{line}\nTimes are Fusescope's estimates for one run ({self.json['device']}). profile() measures them."
 
     def _table(self) -> str:
         is_measured = self.measured_seconds is not None
 
         def time_of(kernel: Kernel) -> float | None:
-            return kernel.measured_seconds if is_measured else kernel.estimated_seconds
+            estimate = kernel.estimated_seconds and kernel.estimated_seconds * kernel.executions
+            return kernel.measured_seconds if is_measured else estimate
 
-        ranked = sorted(self.kernels, key=lambda kernel: -(time_of(kernel) or 0))
+        def moved(kernel: Kernel) -> float:
+            return (kernel.bytes_moved or 0) * kernel.executions
+
+        ranked = sorted((each for each in self.kernels if time_of(each) is not None), key=lambda k: -(time_of(k) or 0))
+        # A library's kernel has no estimate, and may well be the slowest. It goes before the first that moves less.
+        for kernel in sorted((each for each in self.kernels if time_of(each) is None), key=moved):
+            lighter = (i for i, each in enumerate(ranked) if not is_measured and moved(each) < moved(kernel))
+            ranked.insert(next(lighter, len(ranked)), kernel)
         rows = [("KERNEL", "MEASURED" if is_measured else "EST. TIME", "SHAPE", "SOURCE")]
         for kernel in ranked[:_ROWS]:
             time = time_of(kernel)
             shape = kernel.shape if len(kernel.shape) <= 28 else kernel.shape[:25] + "..."
-            rows.append((kernel.name, "" if time is None else _units.seconds(time), shape,
+            rows.append((kernel.name, "unknown" if time is None else _units.seconds(time), shape,
                          os.path.basename(kernel.source or "")))
         names, times, shapes, _ = (max(map(len, column)) for column in zip(*rows))
         lines = [f"{name:{names}}  {time:>{times}}  {shape:{shapes}}  {source}".rstrip()
@@ -131,15 +148,18 @@ class Report:
 
         lines = []
         if self._tried:
-            lines += [wrapped(f"Best: {self.best.text}" if self.best else "No change gained anything."),
-                      wrapped(self._tried["method"]), ""]
-        for number, finding in enumerate(self.findings[:_FINDINGS], 1):
+            lines += [wrapped(self._tried["verdict"]), wrapped(self._tried["method"]), ""]
+        # Each change of the best is needed for its gain.
+        shown = max(_FINDINGS, sum(any(change.in_best for change in each.changes) for each in self.findings))
+        for number, finding in enumerate(self.findings[:shown], 1):
             place = f"{os.path.basename(finding.source)}: " if finding.source else ""
             lines.append(wrapped(place + finding.text, f"{number}. "))
+            if finding.stake:
+                lines.append(wrapped(f"At stake: {finding.stake}.", " " * 3))
             for change in finding.changes:
-                if change.tried:
-                    lines += [wrapped(change.text, "   - "), textwrap.indent(change.code or "", " " * 9),
-                              wrapped(change.tried.text, " " * 5)]
-        if len(self.findings) > _FINDINGS:
-            lines.append(f"and {len(self.findings) - _FINDINGS} more in .findings")
+                lines += [wrapped(change.text, "   - "), textwrap.indent(change.code or "", " " * 9)]
+                if self._tried:
+                    lines.append(wrapped(change.trial, " " * 5))
+        if len(self.findings) > shown:
+            lines.append(f"and {len(self.findings) - shown} more in .findings")
         return "\n".join(lines)
