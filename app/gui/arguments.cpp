@@ -38,7 +38,7 @@ absl::StatusOr<Launch> parseArguments(const QStringList& arguments) {
       {"module", "The module to open, if FILE holds several.", "NAME"},
       {"from", "Run our passes on this snapshot of a dump: its number, a pass, input or final.", "SNAPSHOT"},
       {"times", "Lay what jax.profiler.trace measured over XLA's final module.", "PROFILE"},
-      {"view", "The view or panel to show: overview, source, graph, kernels, buffers, text, compare, ...", "VIEW"},
+      {"view", "The view or panel to show: overview, advice, source, graph, kernels, buffers, compare, ...", "VIEW"},
       {"diff", "Show how this file or dump differs from FILE.", "OTHER"},
       {"step", "The pass to show.", "PASS"},
       {"select", "An instruction, or two as A:B to ask why they are or are not fused.", "NAME"},

@@ -38,8 +38,11 @@ void addOverview(MainWindow& window) {
     *isFresh = !atBookmark;
     if (*isFresh && OverviewView::suits(session->state())) window.showView("overview");
   });
-  QObject::connect(session, &Session::arrived, overview, [&window, overview, isFresh] {
-    if (std::exchange(*isFresh, false) && overview->isVisibleTo(&window)) window.chooseView("overview");
+  QObject::connect(session, &Session::arrived, overview, [&window, session, overview, isFresh] {
+    // The times that a session holds show only now.
+    const bool hasSavedTimes = session->state().profile && session->workspace().session() != nullptr;
+    if (std::exchange(*isFresh, false) && (overview->isVisibleTo(&window) || hasSavedTimes))
+      window.chooseView("overview");
   });
 }
 

@@ -53,10 +53,16 @@ void addHelp(MainWindow& window) {
   add("&Command Palette…", Qt::CTRL | Qt::SHIFT | Qt::Key_P, [&window] { showCommandPalette(window); });
   add("&Welcome Page", Qt::Key_F1, [&window] { window.toggleWelcome(); });
   add("&About Fusescope", {}, [&window] {
-    QMessageBox::about(&window, "About Fusescope",
-                       "Fusescope " + QApplication::applicationVersion() +
-                           "\n\nExplains, changes and runs XLA programs. Its passes are its own: a figure is XLA's "
-                           "only where it says so.");
+    auto* box =
+        new QMessageBox(QMessageBox::NoIcon, "About Fusescope",
+                        "Fusescope " + QApplication::applicationVersion() +
+                            "\n\nShows where a JAX program's time goes, what XLA did and why, and what to change. Each "
+                            "figure says whether it is XLA's, measured or an estimate.",
+                        QMessageBox::Ok, &window);
+    box->setObjectName("about");
+    box->setIconPixmap(QApplication::windowIcon().pixmap(64));
+    box->setAttribute(Qt::WA_DeleteOnClose);
+    box->open();
   });
 }
 

@@ -91,6 +91,9 @@ void findNeighbour(const Module& module, const Users& users, Hotspot& kernel) {
 
 std::string describeKernel(const Costs& costs, const Charge& charge) {
   const Module& module = costs.module();
+  if (costs.profile && hasTrait(module[charge.id].opcode, kControlFlow))
+    return absl::StrCat("The time of this ", module[charge.id].opcode == Opcode::While ? "loop" : "call or branch",
+                        " that is in no kernel which the profiler timed.");
   std::string text = describeWork(module, mainWorkOf(module, charge.id));
   if (const int others = operationCount(module, module[charge.id]) - 1; others > 0)
     absl::StrAppend(&text, " and ", formatCount(others, "more op"));

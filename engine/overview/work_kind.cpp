@@ -8,12 +8,32 @@
 #include "engine/trace/lineage.h"
 
 namespace fusescope {
+namespace {
+
+// The elements that it computes or reads, whichever are more.
+std::int64_t extentOfWork(const Module& module, const Instruction& instruction) {
+  const WorkKind kind = kindOfWork(module, instruction);
+  if (kind == WorkKind::Other) return 0;
+  if (instruction.opcode == Opcode::DynamicUpdateSlice) return module.operand(instruction, 1).shape.elementCount();
+  if (instruction.opcode == Opcode::Scatter) return module[instruction.operands.back()].shape.elementCount();
+  std::int64_t extent = instruction.shape.elementCount();
+  if (kind == WorkKind::Movement) return extent;
+  for (const InstrId operand : instruction.operands) extent = std::max(extent, module[operand].shape.elementCount());
+  return extent;
+}
+
+}  // namespace
 
 const Instruction& mainWorkOf(const Module& module, InstrId kernel) {
   if (module[kernel].opcode != Opcode::Fusion) return module[kernel];
   const std::vector<InstrId> work = workOf(module, kernel);
+  std::int64_t most = 0;
+  for (const InstrId id : work) most = std::max(most, extentOfWork(module, module[id]));
   const auto rank = [&](InstrId id) {
-    return std::pair(kindOfWork(module, module[id]), hasTrait(module[id].opcode, kCheap));
+    const WorkKind kind = kindOfWork(module, module[id]);
+    // Arithmetic on a few indices does not make a large gather elementwise.
+    const bool isMinor = kind >= WorkKind::Elementwise && extentOfWork(module, module[id]) <= most / 8;
+    return std::tuple(isMinor, kind, hasTrait(module[id].opcode, kCheap));
   };
   return module[work.empty() ? kernel : std::ranges::min(work, {}, rank)];
 }

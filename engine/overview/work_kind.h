@@ -7,7 +7,7 @@
 
 namespace fusescope {
 
-// A kernel is of the first of these that it holds.
+// A kernel is of the first of these that is more than a small part of it.
 enum class WorkKind : std::uint8_t { Product, Library, Collective, Reduction, Elementwise, Movement, Other };
 inline constexpr std::array<absl::string_view, 7> kWorkKindTitles{
     "matrix products", "library calls", "collectives", "reductions", "elementwise", "data movement", "other"};

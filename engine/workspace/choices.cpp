@@ -82,7 +82,7 @@ absl::Status decideTargetAndEngine(Result& result) {
 
   result.engineUsed = reason.empty() ? Engine::Dump : Engine::Fusescope;
   if (reason.empty()) {
-    if (target != module.target)
+    if (target != module.target && (target != kHostTarget || module.target != "cpu"))
       note("this is XLA's plan for ", module.target, ", with estimates for ", target,
            "; --engine fusescope plans for that");
   } else if (result.options.engine == Engine::Dump) {

@@ -1,6 +1,7 @@
 #include <QJsonArray>
 #include <QJsonDocument>
 #include <QJsonObject>
+#include <QMessageBox>
 
 #include <fusescope/fusescope.h>
 
@@ -62,6 +63,18 @@ Answered askTheLibrary(const QStringList& arguments) {
 class TestFrontEnds : public QObject {
   Q_OBJECT
  private Q_SLOTS:
+  void showOneVersion() {
+    const QString version = qs(cli({"--version"}).output).section(' ', -1).trimmed();
+    QCOMPARE(version.count('.'), 2);
+    QCOMPARE(qs(runChild({{programPath("fusescope"), "--version"}}).value().output), "fusescope " + version + '\n');
+
+    // What the window's --version prints is Qt's version of the application.
+    QCoreApplication::setApplicationVersion(version);
+    const Driver app;
+    app.trigger("About Fusescope");
+    VERIFY_HAS(app.find<QMessageBox>("about").text(), "Fusescope " + version + '\n');
+  }
+
   void agree_data() {
     QTest::addColumn<int>("kernels");
     QTest::addColumn<QString>("note");

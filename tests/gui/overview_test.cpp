@@ -9,7 +9,7 @@
 #include "driver.h"
 #include "engine/export/html_report.h"
 #include "tests/overview/models.h"
-#include "tests/support/paths.h"
+#include "tests/support/command_line.h"
 #include "tests/support/suite.h"
 #include "views/core/code_view.h"
 #include "views/core/format.h"
@@ -180,6 +180,18 @@ class TestOverview : public QObject {
     app.settle();
     VERIFY_HAS(app.find<QWidget>("diff").findChild<QLabel*>("pairSummary")->text(),
                "Measured by XLA's profiler, in one run: ");
+  }
+
+  void opensASessionWithTimesOnThem() {
+    const Driver app;
+    const QString session = app.folder.filePath("timed.fusescope");
+    const ChildResult saved = cli({"export", fixturePath("profile/floor_dump.tar.xz"), "--times",
+                                   fixturePath("profile/floor.xplane.pb"), "--session", session.toStdString()});
+    QVERIFY2(saved.exitCode == 0, saved.errors.c_str());
+    app.open(session);
+    QCOMPARE(currentTab(app), "overview");
+    VERIFY_HAS(app.find<QLabel>("overviewTotal").text(), "measured by XLA's profiler");
+    VERIFY_HAS(app.find<QLabel>("figures").text(), "After XLA's last pass: ");
   }
 
   void laysADroppedProfileOverADump() {

@@ -7,6 +7,7 @@
 #include "engine/overview/hotspots.h"
 #include "engine/trace/memory_report.h"
 #include "models.h"
+#include "tests/support/modules.h"
 #include "tests/support/paths.h"
 #include "tests/support/random_module.h"
 #include "tests/support/suite.h"
@@ -157,6 +158,20 @@ ENTRY main {
     const std::vector<HotspotList> others = otherHotspots(costs, result);
     QVERIFY(std::ranges::count(others, "Costliest missed fusions", &HotspotList::title) == 1);
     QCOMPARE(others.back().hotspots.front().figure, "64.0 KiB");
+  }
+
+  void namesAKernelAfterMostOfItsWork() {
+    const Module module = parseOrDie(R"(HloModule m
+body {
+  x = f32[64] parameter(0)
+  small = f32[64] negate(x)
+  ROOT wide = f32[512,64] broadcast(small), dimensions={1}
+}
+ENTRY e {
+  x = f32[64] parameter(0)
+  ROOT kernel = f32[512,64] fusion(x), kind=kLoop, calls=body
+})");
+    QCOMPARE(mainWorkOf(module, idOf(module, "kernel")).name, "wide");
   }
 
   void framesTileTheirParents() {

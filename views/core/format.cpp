@@ -6,7 +6,10 @@ namespace fusescope {
 
 QString countText(std::int64_t count, const QString& noun) { return qs(formatCount(count, noun.toStdString())); }
 
-QString passTitle(const Step& step) { return (step.dump == nullptr ? "" : "XLA's ") + qs(step.pass); }
+QString passTitle(const Step& step) {
+  if (step.dump == nullptr) return qs(step.pass);
+  return "XLA's " + (step.pass == "final" ? "last pass" : qs(step.pass));
+}
 
 QString shortened(const QString& text, int length) {
   return text.size() <= length ? text : text.left(length - 1) + "…";

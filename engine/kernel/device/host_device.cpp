@@ -138,7 +138,7 @@ std::string describeHost(int cores) {
   const auto inGiga = [](double rate) { return std::max(0.1, std::round(10 * rate / kGiga) / 10); };
   return nlohmann::ordered_json{
       {"kind", "cpu"},
-      {"title", absl::StrCat("This machine's ", cores, "-core CPU")},
+      {"title", absl::StrCat(cores, "-core host CPU")},
       {"cores", cores},
       {"clock_ghz", inGiga(clock)},
       {"flops_per_cycle", std::max(1L, std::lround(kSustainedShare * measureFlops(cores) / cores / clock))},
