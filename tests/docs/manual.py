@@ -1,9 +1,9 @@
 """Runs the commands and snippets of the manual, each page in a folder of its own, and checks its links.
 
 A block of `sh`, `python` or `console` is run unless a comment `<!-- Not run: REASON -->` stands before it, or it runs a
-benchmark. A `console` block is one line `$ COMMAND` and then what that must print, where `...` stands for anything and
-lines may be broken anew. A block that starts with a comment that is only a file's name is saved under that name. Each
-page starts with the bundled examples, `tests/fixtures`, and what `samples.py` makes.
+benchmark for no picture. A `console` block is one line `$ COMMAND` and then what that must print, where `...` stands
+for anything and lines may be broken anew. A block that starts with a comment that is only a file's name is saved under
+that name. Each page starts with the bundled examples, `tests`, and what `samples.py` makes.
 """
 
 import argparse
@@ -53,7 +53,9 @@ def run_page(page: Path, samples: Path, folder: Path, takes_pictures: bool) -> l
     earlier = "from samples import *\n"
     for block in BLOCK.finditer(text):
         excuse, language, code = block.groups()
-        if excuse or re.search("tests/bench|bench_", code):
+        picture = re.match(r"\s*!\[[^]]*\]\((images/[^)]+)\)", text[block.end():])
+        saved = {"PICTURE": str(page.parent / picture[1])} if picture and takes_pictures else {}
+        if excuse or (re.search("tests/bench|bench_", code) and not saved):
             continue
         if name := re.match(r"(?:#|//) (\w+\.\w+)\n", code):
             (folder / name[1]).write_text(code)
@@ -66,8 +68,6 @@ def run_page(page: Path, samples: Path, folder: Path, takes_pictures: bool) -> l
             # Only imports carry over, so that nothing is run twice.
             (folder / "snippet.py").write_text(earlier + code)
             earlier += "".join(re.findall(r"^(?:import|from) .*\n", code, re.MULTILINE))
-        picture = re.match(r"\s*!\[[^]]*\]\((images/[^)]+)\)", text[block.end():])
-        saved = {"PICTURE": str(page.parent / picture[1])} if picture and takes_pictures else {}
         command = ["python", "snippet.py"] if language == "python" else ["bash", "-ec", WINDOW + code]
         done = subprocess.run(command, cwd=folder, env=os.environ | saved, capture_output=True, text=True)
         if done.returncode != 0:
@@ -89,8 +89,7 @@ def main() -> None:
                           JAX_HLO_SOURCE_FILE_CANONICALIZATION_REGEX=".*/")
         samples = Path(temporary, "samples")
         shutil.copytree(ROOT / "resources/examples", samples)
-        (samples / "tests").mkdir()
-        (samples / "tests/fixtures").symlink_to(ROOT / "tests/fixtures")
+        (samples / "tests").symlink_to(ROOT / "tests")
         shutil.copy(HERE / "samples.py", samples)
         shutil.copy(ROOT / "resources/examples/softmax.hlo", samples / "model.hlo")
         shutil.copy(ROOT / "resources/devices/a100.json", samples / "my-card.json")
