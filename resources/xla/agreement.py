@@ -66,8 +66,8 @@ class Reference:
     @functools.cached_property
     def is_steady(self) -> bool:
         """Results that rounding alone moves by a tenth say nothing about a change."""
-        swamped = 0
-        for before, after in zip(map(widened, self.results), map(widened, self.run_nudged(numpy.random.default_rng(1)))):
+        swamped, moved = 0, self.run_nudged(numpy.random.default_rng(1))
+        for before, after in zip(map(widened, self.results), map(widened, moved)):
             typical = abs(before[numpy.isfinite(before)]).sum(dtype=float) / max(before.size, 1)
             swamped += int(numpy.count_nonzero(~numpy.isclose(after, before, 0.1, 0.1 * typical, equal_nan=True)))
         return bool(4 * swamped <= sum(each.size for each in self.results))

@@ -138,8 +138,8 @@ def test_a_printed_report_says_what_is_at_stake_and_what_to_do():
 
 
 def test_the_version_is_the_projects():
-    declared = re.search(r"project\(Fusescope VERSION (\S+)", (Path(__file__).parents[2] / "CMakeLists.txt").read_text())
-    assert fusescope.__version__ == declared[1]
+    build = (Path(__file__).parents[2] / "CMakeLists.txt").read_text()
+    assert f"project(Fusescope VERSION {fusescope.__version__} " in build
 
 
 def test_saving(report, tmp_path):

@@ -30,9 +30,10 @@ def _is_for_cpu(compiled: Any) -> bool:
 
 
 def _is_at_hand(value: Any, wanted: Any) -> bool:
-    if isinstance(value, jax.Array):
-        return not value.is_deleted() and value.is_fully_addressable and value.shape == wanted.shape
-    return isinstance(value, (numpy.ndarray, numpy.generic, int, float, complex)) and numpy.shape(value) == wanted.shape
+    if isinstance(value, jax.Array) and (value.is_deleted() or not value.is_fully_addressable):
+        return False
+    is_array = isinstance(value, (jax.Array, numpy.ndarray, numpy.generic, int, float, complex))
+    return is_array and bool(numpy.shape(value) == wanted.shape)
 
 
 class Capture:
