@@ -29,6 +29,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+add_compile_options(${CMAKE_THREAD_LIBS_INIT})  # For all, or a precompiled header would not match those that use threads.
 
 # Parsing library headers is half of a clean build. Targets share one of these through REUSE_FROM fusescope_pch_<name>;
 # a source with flags of its own sets SKIP_PRECOMPILE_HEADERS.

@@ -53,7 +53,7 @@ add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT
 set_tests_properties(python PROPERTIES TIMEOUT 900)
 
 add_executable(bench_window EXCLUDE_FROM_ALL bench/window/main.cpp)
-target_link_libraries(bench_window PRIVATE fusescope_headers Qt6::Widgets fusescope_gui)
+target_link_libraries(bench_window PRIVATE fusescope_allocator fusescope_headers Qt6::Widgets fusescope_gui)
 add_dependencies(bench_window fusescope-layout)
 
 # The example heuristic, built as a user would build it. The target is only there for the linter to find its flags.

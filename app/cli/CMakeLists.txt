@@ -6,5 +6,5 @@ set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise, and runs once.
 
 add_executable(fusescope-cli main.cpp)
-target_link_libraries(fusescope-cli PRIVATE fusescope_headers fusescope_cli)
+target_link_libraries(fusescope-cli PRIVATE fusescope_allocator fusescope_headers fusescope_cli)
 add_dependencies(fusescope-cli fusescope-layout)

@@ -7,6 +7,6 @@ file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/examples/*.
 qt_add_resources(fusescope_gui examples PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources FILES ${examples})
 
 add_executable(fusescope main.cpp)
-target_link_libraries(fusescope PRIVATE fusescope_headers fusescope_gui Qt6::Widgets)
+target_link_libraries(fusescope PRIVATE fusescope_allocator fusescope_headers fusescope_gui Qt6::Widgets)
 target_compile_definitions(fusescope PRIVATE FUSESCOPE_VERSION="${PROJECT_VERSION}")
 add_dependencies(fusescope fusescope-layout)

@@ -30,6 +30,7 @@ requirements:
     - libabseil
     - libprotobuf
     - libarchive
+    - jemalloc
     - libboost-devel
     - cli11
     - nlohmann_json
@@ -40,6 +41,7 @@ requirements:
     - jax >=0.9.0
     - numpy
     - libllvm22
+    - libjemalloc
     - fonts-conda-forge
   # Each jaxlib pins its own Abseil and protobuf, so we carry ours, and go with any.
   ignore_run_exports:
