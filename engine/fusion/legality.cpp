@@ -75,10 +75,10 @@ bool needsCooperation(const GroupGraph& graph, GroupId id, RuleRevision revision
 Verdict checkFusible(const GroupGraph& graph, GroupId id, RuleRevision revision) {
   stopIfCancelled();
   const Group& group = graph[id];
+  if (group.isFusion() && group.kind != FusionKind::Custom) return {};
   const Instruction& instruction = graph[group.name];
   if (instruction.isOpaque()) return {Reason::Opaque, group.name};
-  if (group.kind == FusionKind::Custom) return {Reason::Library, group.name};
-  if (group.isFusion()) return {};
+  if (group.isFusion()) return {Reason::Library, group.name};
   const bool old = revision == RuleRevision::Year2018;
   if (graph.hasSideEffect(id) && (old || instruction.opcode != Opcode::Rng || graph.userCount(id) > 1)) {
     return {Reason::SideEffect, group.name};

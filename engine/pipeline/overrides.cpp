@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
+#include "engine/hlo/read_ahead.h"
 #include "engine/trace/lineage.h"
 
 namespace fusescope {
@@ -13,72 +15,112 @@ namespace {
 
 constexpr std::size_t kMostSuggestions = 5;
 
-std::vector<InstrId> entryFirst(const Module& module, absl::FunctionRef<bool(const Instruction&)> test) {
-  std::vector<InstrId> found;
-  for (const CompId computation : module.computationIds()) {
-    std::ranges::copy_if(module[computation].instructions, std::back_inserter(found),
-                         [&](InstrId id) { return test(module[id]); });
+void forEachEntryFirst(const Module& module, absl::FunctionRef<void(const Instruction&)> visit) {
+  std::vector<CompId> computations = module.computationIds();
+  std::ranges::stable_partition(computations, [&](CompId id) { return id == module.entry; });
+  for (const CompId computation : computations) {
+    for (const InstrId id : inTurn(module, computation, Reading::Names)) visit(module[id]);
   }
-  std::ranges::stable_partition(found, [&](InstrId id) { return module[id].parent == module.entry; });
-  return found;
 }
 
-absl::StatusOr<std::vector<InstrId>> allNamed(const Module& module, absl::string_view given) {
-  const std::size_t slash = given.rfind('/');
-  const bool qualified = slash != absl::string_view::npos;
-  const absl::string_view scope = absl::StripPrefix(given.substr(0, qualified ? slash : 0), "%");
-  const absl::string_view name = absl::StripPrefix(given.substr(qualified ? slash + 1 : 0), "%");
-  std::vector<InstrId> found = entryFirst(module, [&](const Instruction& each) {
-    return each.name == name && (!qualified || module[each.parent].name == scope);
-  });
-  if (!found.empty()) return found;
-
-  const absl::string_view stem = name.substr(0, name.find('.'));
-  found =
-      entryFirst(module, [&](const Instruction& each) { return !stem.empty() && absl::StrContains(each.name, stem); });
-  found.resize(std::min(found.size(), kMostSuggestions));
-  const auto append = [&](std::string* out, InstrId id) { *out += userName(module, id); };
-  return badInput("the module has no instruction named '", given, "'", found.empty() ? "" : "; it has ",
-                  absl::StrJoin(found, ", ", append));
+absl::string_view withoutScope(absl::string_view given) {
+  return absl::StripPrefix(given.substr(given.rfind('/') + 1), "%");
 }
+
+// Looks up some names in one walk over a module.
+class NameFinder {
+ public:
+  NameFinder(const Module& module, absl::Span<const absl::string_view> names) : module_(module) {
+    for (const absl::string_view name : names) namesakes_.try_emplace(withoutScope(name));
+    if (names.empty()) return;
+    forEachEntryFirst(module, [&](const Instruction& each) {
+      if (const auto found = namesakes_.find(each.name); found != namesakes_.end()) found->second.push_back(each.id);
+    });
+  }
+
+  absl::StatusOr<std::vector<InstrId>> all(absl::string_view given) const {
+    std::vector<InstrId> found = namesakes_.at(withoutScope(given));
+    if (const std::size_t slash = given.rfind('/'); slash != absl::string_view::npos) {
+      const absl::string_view scope = absl::StripPrefix(given.substr(0, slash), "%");
+      std::erase_if(found, [&](InstrId id) { return module_[module_[id].parent].name != scope; });
+    }
+    if (found.empty()) return refuse(given);
+    return found;
+  }
+
+  absl::StatusOr<std::pair<InstrId, InstrId>> pair(absl::string_view first, absl::string_view second) const {
+    ASSIGN_OR_RETURN(const std::vector<InstrId> firsts, all(first));
+    ASSIGN_OR_RETURN(const std::vector<InstrId> seconds, all(second));
+    std::pair both(firsts.front(), seconds.front());
+    for (const InstrId id : firsts) {
+      const auto beside =
+          std::ranges::find(seconds, module_[id].parent, [&](InstrId other) { return module_[other].parent; });
+      if (beside == seconds.end()) continue;
+      both = {id, *beside};
+      break;
+    }
+    if (both.first == both.second) return badInput("name two different instructions, not '", first, "' twice");
+    return both;
+  }
+
+ private:
+  absl::Status refuse(absl::string_view given) const {
+    const absl::string_view name = withoutScope(given);
+    const absl::string_view stem = name.substr(0, name.find('.'));
+    std::vector<std::string> similar;
+    forEachEntryFirst(module_, [&](const Instruction& each) {
+      if (similar.size() < kMostSuggestions && !stem.empty() && absl::StrContains(each.name, stem))
+        similar.push_back(userName(module_, each.id));
+    });
+    return badInput("the module has no instruction named '", given, "'", similar.empty() ? "" : "; it has ",
+                    absl::StrJoin(similar, ", "));
+  }
+
+  const Module& module_;
+  absl::flat_hash_map<absl::string_view, std::vector<InstrId>> namesakes_;
+};
 
 }  // namespace
 
 absl::StatusOr<InstrId> findNamed(const Module& module, absl::string_view name) {
-  ASSIGN_OR_RETURN(const std::vector<InstrId> found, allNamed(module, name));
+  ASSIGN_OR_RETURN(const std::vector<InstrId> found, NameFinder(module, {name}).all(name));
   return found.front();
 }
 
 absl::StatusOr<std::pair<InstrId, InstrId>> findPair(const Module& module, absl::string_view first,
                                                      absl::string_view second) {
-  ASSIGN_OR_RETURN(const std::vector<InstrId> firsts, allNamed(module, first));
-  ASSIGN_OR_RETURN(const std::vector<InstrId> seconds, allNamed(module, second));
-  std::pair pair(firsts.front(), seconds.front());
-  for (const InstrId id : firsts) {
-    const auto beside =
-        std::ranges::find(seconds, module[id].parent, [&](InstrId other) { return module[other].parent; });
-    if (beside == seconds.end()) continue;
-    pair = {id, *beside};
-    break;
+  return NameFinder(module, {first, second}).pair(first, second);
+}
+
+absl::StatusOr<std::vector<std::pair<InstrId, InstrId>>> findPairs(const Module& module,
+                                                                   absl::Span<const Override> overrides) {
+  std::vector<absl::string_view> names;
+  for (const Override& given : overrides) names.insert(names.end(), {given.producer, given.consumer});
+  const NameFinder finder(module, names);
+  std::vector<std::pair<InstrId, InstrId>> pairs;
+  for (const Override& given : overrides) {
+    ASSIGN_OR_RETURN(const auto pair, finder.pair(given.producer, given.consumer));
+    pairs.push_back(pair);
   }
-  if (pair.first == pair.second) return badInput("name two different instructions, not '", first, "' twice");
-  return pair;
+  return pairs;
 }
 
 std::string userName(const Module& module, InstrId id) {
   const Instruction& instruction = module[id];
   if (instruction.parent == module.entry) return instruction.name;
-  const auto namesakes = entryFirst(module, [&](const Instruction& each) { return each.name == instruction.name; });
-  return namesakes.size() == 1 ? instruction.name
-                               : absl::StrCat(module[instruction.parent].name, "/", instruction.name);
+  int namesakes = 0;
+  forEachEntryFirst(module, [&](const Instruction& each) { namesakes += each.name == instruction.name ? 1 : 0; });
+  return namesakes == 1 ? instruction.name : absl::StrCat(module[instruction.parent].name, "/", instruction.name);
 }
 
 absl::StatusOr<std::vector<EdgeOverride>> resolveOverrides(const Trace& trace, const Options& options) {
+  ASSIGN_OR_RETURN(const auto pairs, findPairs(trace.input(), options.overrides));
   const Lineage lineage(trace);
   std::vector<EdgeOverride> edges;
-  for (const Override& given : options.overrides) {
-    ASSIGN_OR_RETURN(const auto pair, findPair(trace.input(), given.producer, given.consumer));
-    edges.push_back({{lineage.track(pair.first, 0).back(), lineage.track(pair.second, 0).back()}, given.force});
+  edges.reserve(pairs.size());
+  for (const auto& [producer, consumer] : pairs) {
+    edges.push_back({{lineage.track(producer, 0).back(), lineage.track(consumer, 0).back()},
+                     options.overrides[edges.size()].force});
   }
   return edges;
 }

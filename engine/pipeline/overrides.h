@@ -13,6 +13,8 @@ absl::StatusOr<InstrId> findNamed(const Module& module, absl::string_view name);
 // The same for two different instructions, but from one computation if there is one that has both.
 absl::StatusOr<std::pair<InstrId, InstrId>> findPair(const Module& module, absl::string_view first,
                                                      absl::string_view second);
+absl::StatusOr<std::vector<std::pair<InstrId, InstrId>>> findPairs(const Module& module,
+                                                                   absl::Span<const Override> overrides);
 // The shortest name that findNamed() resolves to it.
 std::string userName(const Module& module, InstrId id);
 

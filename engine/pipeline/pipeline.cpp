@@ -119,8 +119,7 @@ class PassRunner {
 absl::StatusOr<Trace> Pipeline::run(const Options& options, const Progress& progress) const {
   RETURN_IF_ERROR(validate(options));
   const Module& module = start_.last().module;
-  for (const Override& given : options.overrides)
-    RETURN_IF_ERROR(findPair(start_.input(), given.producer, given.consumer));
+  RETURN_IF_ERROR(findPairs(start_.input(), options.overrides));
 
   const bool fusesAfresh = !options.passes && (options.heuristic || !module.header.isScheduled);
   const bool reorders = fusesAfresh || forcesAny(options);

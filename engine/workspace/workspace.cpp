@@ -48,8 +48,7 @@ absl::Status startForXla(Result& result, const std::shared_ptr<const Step>& inpu
         "the engine xla needs a module that XLA has not optimised yet, and this one has a schedule, fusions or "
         "bitcasts. Give it what JAX lowers, or a dump's before_optimizations file");
   }
-  for (const Override& edge : result.options.overrides)
-    RETURN_IF_ERROR(findPair(input->module, edge.producer, edge.consumer));
+  RETURN_IF_ERROR(findPairs(input->module, result.options.overrides));
   SourceModule uncompiled = *result.listing;
   uncompiled.snapshots = {{.pass = input->pass}};
   result.listing = std::make_shared<const SourceModule>(std::move(uncompiled));
@@ -152,9 +151,7 @@ absl::Status Workspace::checkSession() const {
   if (saved_->isDump) return absl::OkStatus();
   const absl::StatusOr<OwnStart> start = ownStart({});
   if (!start.ok()) return badInput("its input is not sound HLO: ", start.status().message());
-  for (const Override& edge : state.request.options.overrides)
-    RETURN_IF_ERROR(findPair(start->pipeline->start().input(), edge.producer, edge.consumer));
-  return absl::OkStatus();
+  return findPairs(start->pipeline->start().input(), state.request.options.overrides).status();
 }
 
 const std::optional<Recording>& Workspace::savedTimes() const {

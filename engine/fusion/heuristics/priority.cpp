@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <optional>
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
 #include "engine/fusion/heuristics/priority_rules.h"
@@ -171,7 +171,7 @@ class PriorityQueue {
   }
 
   void rateAround(GroupId producer, const std::vector<GroupId>& inputs, const std::vector<GroupId>& grown) {
-    std::map<GroupId, Change> changes;
+    absl::btree_map<GroupId, Change> changes;
     for (const GroupId user : grown) {
       const bool wide = rules_.isWide(user);
       for (const GroupId input : wide ? inputs : graph_.producers(user)) {
@@ -225,7 +225,7 @@ class PriorityQueue {
   const GroupGraph& graph_;
   PriorityRules rules_;
   std::vector<Rating> ratings_;
-  std::map<std::pair<double, std::int64_t>, GroupId> queue_;  // By urgency, then age.
+  absl::btree_map<std::pair<double, std::int64_t>, GroupId> queue_;  // By urgency, then age.
   std::int64_t nextAge_ = 0;
 };
 

@@ -125,7 +125,8 @@ KernelProfile::KernelProfile(const Module& module, const OpCosts& costs, const K
       isFusion_(isFusion),
       tupled_(body.tupled),
       indices_{{1, 1}} {
-  for (const KernelBody::Operand& operand : body.operands) operands_.push_back({.value = operand.value});
+  operands_.reserve(body.operands.size());
+  for (const KernelBody::Operand& operand : body.operands) operands_.push_back(newOperand(operand.value));
   std::ranges::sort(operands_, {}, &Node::value);
   std::vector<Node> nodes(body.members.size());
   for (const KernelBody::Output& output : body.outputs) {
@@ -259,13 +260,17 @@ const KernelProfile::Node* KernelProfile::find(InstrId value) const {
   return found != operands_.end() && found->value == value ? &*found : nullptr;
 }
 
+KernelProfile::Node KernelProfile::newOperand(InstrId value) const {
+  return {.value = value, .bytes = bytesOf((*module_)[value].shape)};
+}
+
 KernelProfile::Node& KernelProfile::operandNode(InstrId value) {
   const auto found = std::ranges::lower_bound(operands_, value, {}, &Node::value);
-  return found != operands_.end() && found->value == value ? *found : *operands_.insert(found, {.value = value});
+  return found != operands_.end() && found->value == value ? *found : *operands_.insert(found, newOperand(value));
 }
 
 KernelProfile::Access KernelProfile::access(const Node& operand) const {
-  const double size = bytesOf((*module_)[operand.value].shape);
+  const double size = operand.bytes;
   const Instruction& plain = (*module_)[root_];
   // A concatenate reads every operand once, and may have too many slots to search.
   if (isFusion_ || plain.opcode == Opcode::Concatenate) {
@@ -344,7 +349,7 @@ KernelWork KernelProfile::work() const {
   work.strided = work.emitter != GpuEmitter::Transpose && movesMinorDimension();
   for (const Node& operand : operands_) {
     const Access read = access(operand);
-    work.reads.insert(work.reads.end(), read.slots, {operand.value, read.bytes});
+    work.reads.insert(work.reads.end(), read.slots, {operand.value, read.bytes, operand.bytes});
   }
   return work;
 }
@@ -360,7 +365,7 @@ KernelWork KernelProfile::workWith(const KernelProfile& producer, InstrId value)
                  (heroes_.reduce != InstrId::None && producer.heroes_.reduce != InstrId::None);
   for (const Node& operand : operands_) {
     if (operand.value != value && producer.find(operand.value) == nullptr) {
-      work.reads.push_back({operand.value, access(operand).bytes});
+      work.reads.push_back({operand.value, access(operand).bytes, operand.bytes});
     }
   }
   for (const Node& theirs : producer.operands_) {
@@ -368,10 +373,9 @@ KernelWork KernelProfile::workWith(const KernelProfile& producer, InstrId value)
     if (const Node* ours = find(theirs.value)) {
       bytes += access(*ours).bytes;
       const bool readAtOutputIndex = !theirs.indices.empty() && theirs.indices.front() == 0;
-      if (readAtOutputIndex)
-        bytes -= std::round(bytesOf((*module_)[theirs.value].shape) * sharedUtilisation(*ours, edge));
+      if (readAtOutputIndex) bytes -= std::round(theirs.bytes * sharedUtilisation(*ours, edge));
     }
-    work.reads.push_back({theirs.value, bytes});
+    work.reads.push_back({theirs.value, bytes, theirs.bytes});
   }
   return work;
 }

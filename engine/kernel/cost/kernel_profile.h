@@ -15,7 +15,8 @@ enum class GpuEmitter : std::uint8_t { Loop, InPlaceUpdate, Reduction, Transpose
 struct KernelWork {
   struct Read {
     InstrId value = InstrId::None;
-    double bytes = 0;  // Each element as often as it is read.
+    double bytes = 0;       // Each element as often as it is read.
+    double arrayBytes = 0;  // Each element once.
   };
 
   double flops = 0;  // As OpCosts counts them.
@@ -73,6 +74,7 @@ class KernelProfile {
     absl::InlinedVector<std::int32_t, 4> indices;  // Sorted.
     std::int32_t ownIndex = -1;
     std::uint8_t path = 0;
+    double bytes = 0;  // Of an operand. Its shape lies far away in a large module.
   };
   // An op that can be the hero if it is the only one of its kind, and only elementwise ops follow it.
   struct Candidate {
@@ -96,6 +98,7 @@ class KernelProfile {
   void share(const Node& user, Node& operand);
   Index total(const Node& node) const;
   const Node* find(InstrId value) const;
+  Node newOperand(InstrId value) const;
   Node& operandNode(InstrId value);
   Access access(const Node& operand) const;
   double sharedUtilisation(const Node& a, const Node& b) const;

@@ -40,13 +40,11 @@ KernelTime overlapped(KernelTime time) {
 }
 
 // What comes from memory; the rest of a read is the same elements again.
-double firstReadBytes(const Module& module, const KernelWork::Read& read) {
-  return std::min(read.bytes, static_cast<double>(module[read.value].shape.byteSize()));
-}
+double firstReadBytes(const KernelWork::Read& read) { return std::min(read.bytes, read.arrayBytes); }
 
-double bytesMoved(const Module& module, const KernelWork& work) {
+double bytesMoved(const KernelWork& work) {
   double bytes = work.bytesWritten;
-  for (const KernelWork::Read& read : work.reads) bytes += firstReadBytes(module, read);
+  for (const KernelWork::Read& read : work.reads) bytes += firstReadBytes(read);
   return bytes;
 }
 
@@ -70,9 +68,9 @@ KernelTime gpuTime(const Module& module, const KernelWork& work, const GpuSpec& 
                   .compute = toTick(singleQuotient(work.flops, flopsPerNanosecond) / kGiga),
                   .write = toTick(singleQuotient(work.bytesWritten, gpu.bytesPerSecond))};
   for (const KernelWork::Read& read : work.reads) {
-    const double first = firstReadBytes(module, read);
-    const int elementBytes = std::max(1, byteWidth(module[read.value].shape.type));
-    const double coalescing = work.strided ? elementBytes / kTransactionBytes : 1;
+    const double first = firstReadBytes(read);
+    const double coalescing =
+        work.strided ? std::max(1, byteWidth(module[read.value].shape.type)) / kTransactionBytes : 1;
     double again = first < static_cast<double>(gpu.l2Bytes) ? kL2Speedup : coalescing;
     if (again == kL2Speedup && first < kL1BytesPerSm * static_cast<double>(gpu.smCount)) again *= kL1Speedup;
     time.read += toTick(singleQuotient(first, std::min(gpu.bytesPerSecond * coalescing, cap))) +
@@ -95,13 +93,13 @@ double cpuBandwidth(const CpuSpec& cpu, double cores, double bytes) {
 
 KernelTime cpuTimeOn(double cores, const Module& module, const KernelWork& work, const CpuSpec& cpu, double launch) {
   constexpr double kStridedSlowdown = 4;
-  const double bandwidth = cpuBandwidth(cpu, cores, bytesMoved(module, work));
+  const double bandwidth = cpuBandwidth(cpu, cores, bytesMoved(work));
   const double peak = cores * cpu.clockGhz * kGiga * static_cast<double>(cpu.flopsPerCycle);
   const double slowdown = work.strided || work.emitter == GpuEmitter::Transpose ? kStridedSlowdown : 1;
   KernelTime time{
       .launch = launch, .compute = toTick(work.flops / peak), .write = toTick(work.bytesWritten / bandwidth)};
   for (const KernelWork::Read& read : work.reads) {
-    const double first = firstReadBytes(module, read);
+    const double first = firstReadBytes(read);
     // A scalar stays in a register. Each core keeps its own copy of anything else that it reads again, if that fits
     // in a nearer cache.
     const double again = module[read.value].shape.isEffectiveScalar() ? 0 : read.bytes - first;
@@ -170,12 +168,13 @@ KernelTime TimeModel::time(InstrId id) const {
 
 namespace {
 
-// As stitch's kernels and Triton's do. XLA's model would compute the reduction again for each element that reads it.
-bool broadcastsALargeReduction(const Module& module, const KernelBody& body) {
+// As stitch's kernels and Triton's do. XLA's model gives a whole reduction to each thread that reads its result.
+bool goesOnFromALargeReduction(const Module& module, const KernelProfile& profile, const KernelBody& body) {
+  const bool endsInOne = profile.emitter() == GpuEmitter::Reduction;
   std::vector<bool> broadcast(body.members.size());
   for (std::size_t i = 0; i < body.members.size(); ++i) {
     const Instruction& member = module[body.members[i].id];
-    if (broadcast[i] && unnestedReduction(module, member, RuleRevision::Today)) return true;
+    if ((broadcast[i] || !endsInOne) && unnestedReduction(module, member, RuleRevision::Today)) return true;
     for (const KernelBody::Source& source : body.members[i].operands) {
       if (source.inside() && (broadcast[i] || member.opcode == Opcode::Broadcast)) broadcast[source.member] = true;
     }
@@ -190,7 +189,7 @@ bool rereadsHeavily(const KernelProfile& profile, const KernelBody& body) {
 }
 
 bool isOverratedByXla(const Module& module, const KernelProfile& profile, const KernelBody& body) {
-  return broadcastsALargeReduction(module, body) || rereadsHeavily(profile, body);
+  return goesOnFromALargeReduction(module, profile, body) || rereadsHeavily(profile, body);
 }
 
 // From the stages that the kernel falls into, if it has generated code: an instruction or a KernelBody.
@@ -287,7 +286,7 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
     if (kernel.shape.elements.size() > 1)
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
-  estimate.bytesMoved = wholeBytes(bytesMoved(module, work));
+  estimate.bytesMoved = wholeBytes(bytesMoved(work));
   const bool byStages = !model.device().isGpu() || isOverratedByXla(module, profile, body);
   if (estimate.foreignWork == "fft" && byStages && timeOfStages(module, model.device(), kernel, kernel))
     estimate.foreignWork.clear();
