@@ -7,6 +7,7 @@ Prints a line for each shape and pipeline, and fails if one grows by more than 1
 import argparse
 import json
 import math
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -156,11 +157,19 @@ def measure(cli: str, path: Path, pipeline: str, limit: float) -> tuple[float, s
     return result["seconds"]["passes"], max(steps)[1]
 
 
+def one_round(cli: str, paths: list[Path], pipeline: str, limit: float) -> tuple[float, float, float, str]:
+    """The small module runs before and after the large one, for as long in all, so both meet the same noise."""
+    runs = [measure(cli, path, pipeline, limit) for path in [paths[0]] * 5 + [paths[1]] + [paths[0]] * 5]
+    large, slowest = runs.pop(5)
+    small = statistics.mean(seconds for seconds, _ in runs)
+    return large / small, small, large, slowest
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cli", default="build/bin/fusescope-cli")
     parser.add_argument("--size", type=int, default=500, help="of the smaller module")
-    parser.add_argument("--rounds", type=int, default=3, help="the fastest counts")
+    parser.add_argument("--rounds", type=int, default=5, help="the median counts")
     parser.add_argument("--limit", type=float, default=60, help="seconds for one run")
     parser.add_argument("--shapes", nargs="+", choices=[shape.__name__ for shape in SHAPES])
     parser.add_argument("--pipelines", nargs="+", choices=[*PIPELINES, "run"], help="run goes with the chain only")
@@ -174,12 +183,11 @@ def main() -> int:
             for pipeline in args.pipelines or [*PIPELINES, "run"]:
                 if pipeline == "run" and shape is not chain:
                     continue
-                # The sizes take turns, so that a change in the machine's speed touches both.
-                rounds = [[measure(args.cli, path, pipeline, args.limit) for path in paths] for _ in range(args.rounds)]
-                (small, _), (large, slowest) = (min(each[side] for each in rounds) for side in (0, 1))
-                holds = large / small <= MOST_GROWTH
+                rounds = [one_round(args.cli, paths, pipeline, args.limit) for _ in range(args.rounds)]
+                growth, small, large, slowest = statistics.median_high(rounds)
+                holds = growth <= MOST_GROWTH
                 over += not holds
-                print(f"{shape.__name__:19}{pipeline:14}{small:7.3f} s{large:7.3f} s{large / small:6.1f}x",
+                print(f"{shape.__name__:19}{pipeline:14}{small:7.3f} s{large:7.3f} s{growth:6.1f}x",
                       "    " if holds else "OVER", slowest, flush=True)
     return 1 if over else 0
 
