@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/base/machine.h"
 #include "engine/codegen/gpu/ptx.h"
 #include "engine/pipeline/fusion_settings.h"
 #include "engine/runtime/cuda/cuda_device.h"

@@ -1,16 +1,6 @@
 #include "engine/runtime/thread_pool.h"
 
-#include <algorithm>
-
-#include <sched.h>
-
 namespace fusescope {
-
-int availableThreads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
 
 ThreadPool::ThreadPool(int threads) : board_(threads) {
   for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });

@@ -26,7 +26,4 @@ class ThreadPool {
   std::vector<std::jthread> workers_;
 };
 
-// The processors that this process may run on.
-int availableThreads();
-
 }  // namespace fusescope

@@ -12,11 +12,9 @@
 #include <thread>
 
 #include <absl/functional/function_ref.h>
-#include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
-#include <sched.h>
-#include <unistd.h>
 
+#include "engine/base/machine.h"
 #include "engine/base/stopwatch.h"
 #include "engine/base/whole_file.h"
 
@@ -26,20 +24,6 @@ namespace {
 constexpr double kSecondsPerFigure = 0.25;
 // A device's flops are those that a large product keeps up, which is this much of a loop on registers.
 constexpr double kSustainedShare = 0.65;
-
-int usableCores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
-std::string processorName() {
-  std::ifstream file("/proc/cpuinfo");
-  for (std::string line; std::getline(file, line);) {
-    if (absl::StartsWith(line, "model name")) return line.substr(std::min(line.size(), line.find(':') + 2));
-  }
-  return "cpu";
-}
 
 // Trials a second, when that many threads take one each at the same time.
 double bestRate(int threads, absl::FunctionRef<void(int thread)> trial) {
@@ -125,14 +109,9 @@ double measureBandwidth(std::vector<Floats4>& memory, int threads) {
   return 3.0 * static_cast<double>(half * sizeof(Floats4)) * bestRate(threads, add);
 }
 
-std::int64_t cacheBytes(int name, std::int64_t usual) {
-  const std::int64_t bytes = sysconf(name);
-  return bytes > 0 ? bytes : usual;
-}
-
 std::string describeHost(int cores) {
   const CpuSpec& usual = builtInDevices().front().cpu();
-  const std::int64_t lastCache = cacheBytes(_SC_LEVEL3_CACHE_SIZE, usual.l3Bytes);
+  const std::int64_t lastCache = cacheBytes(3).value_or(usual.l3Bytes);
   std::vector<Floats4> memory(std::clamp<std::int64_t>(3 * lastCache, 64 << 20, 384 << 20) / sizeof(Floats4));
   const double clock = measureClock();
   const auto inGiga = [](double rate) { return std::max(0.1, std::round(10 * rate / kGiga) / 10); };
@@ -142,8 +121,8 @@ std::string describeHost(int cores) {
       {"cores", cores},
       {"clock_ghz", inGiga(clock)},
       {"flops_per_cycle", std::max(1L, std::lround(kSustainedShare * measureFlops(cores) / cores / clock))},
-      {"l1_bytes", cacheBytes(_SC_LEVEL1_DCACHE_SIZE, usual.l1Bytes)},
-      {"l2_bytes", cacheBytes(_SC_LEVEL2_CACHE_SIZE, usual.l2Bytes)},
+      {"l1_bytes", cacheBytes(1).value_or(usual.l1Bytes)},
+      {"l2_bytes", cacheBytes(2).value_or(usual.l2Bytes)},
       {"l3_bytes", lastCache},
       {"bandwidth_gb_per_second", inGiga(measureBandwidth(memory, cores))},
       {"core_bandwidth_gb_per_second", inGiga(measureBandwidth(memory, 1))}}
@@ -160,7 +139,7 @@ std::filesystem::path keptAt(int cores) {
 }
 
 Device recallOrMeasure() {
-  const int cores = usableCores();
+  const int cores = availableThreads();
   const std::filesystem::path path = keptAt(cores);
   std::ostringstream kept;
   kept << std::ifstream(path).rdbuf();

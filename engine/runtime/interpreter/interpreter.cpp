@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/base/machine.h"
 #include "engine/hlo/graph.h"
 #include "engine/runtime/arguments.h"
 #include "engine/runtime/interpreter/program.h"
-#include "engine/runtime/memory_limit.h"
 
 namespace fusescope {
 namespace interpreter {

@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/base/machine.h"
 #include "engine/codegen/cpu/compiler.h"
 #include "engine/codegen/cpu/kernel_builder.h"
 #include "engine/codegen/cpu/lowering.h"

@@ -5,9 +5,9 @@
 
 #include <sys/mman.h>
 
+#include "engine/base/machine.h"
 #include "engine/base/units.h"
 #include "engine/runtime/jit/jit.h"
-#include "engine/runtime/memory_limit.h"
 #include "engine/runtime/thread_pool.h"
 
 namespace fusescope {

@@ -11,11 +11,11 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "engine/base/machine.h"
 #include "engine/codegen/gpu/lowering.h"
 #include "engine/codegen/llvm/host.h"
 #include "engine/codegen/llvm/target.h"
 #include "engine/runtime/jit/jit.h"
-#include "engine/runtime/memory_limit.h"
 #include "engine/runtime/simulator/block_runner.h"
 
 namespace fusescope {
