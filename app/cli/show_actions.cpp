@@ -26,7 +26,8 @@ absl::StatusOr<Result> sideOfDiff(Opened& file, const std::string& step) {
   if (!step.empty()) return file.upTo(step);
   ASSIGN_OR_RETURN(const Result start, file.workspace.start(file.request));
   if (start.isXlas()) file.request.snapshots = {-1};
-  return file.upTo(start.isXlas() || start.options.heuristic || start.options.passes ? "last" : "input");
+  const bool asks = start.options.heuristic || start.options.passes || !start.options.overrides.empty();
+  return file.upTo(start.isXlas() || asks ? "last" : "input");
 }
 
 std::string graphEnding(const Call& call) {
@@ -35,23 +36,19 @@ std::string graphEnding(const Call& call) {
 
 absl::Status exportResult(const Call& call, const Result& result) {
   FileChanges changes;
-  const auto add = [&](const std::string& path, const absl::StatusOr<std::string>& text) {
+  const auto add = [&](const std::string& path, const absl::StatusOr<std::string>& text, bool sealed = true) {
     if (!text.ok() || path == "-") return text.ok() ? writeOutput(path, *text) : text.status();
-    addTextExport(changes, path, *text);
+    sealed ? addTextExport(changes, path, *text) : addPlainExport(changes, {path, *text});
     return absl::OkStatus();
   };
   const GraphFormat format = graphEnding(call) == ".dot" ? GraphFormat::Dot : GraphFormat::Svg;
   if (!call.graph.empty()) RETURN_IF_ERROR(add(call.graph, exportGraph(result, call.drawing, format)));
   if (!call.hlo.empty()) RETURN_IF_ERROR(add(call.hlo, exportHlo(result, result.trace.size() - 1)));
   if (!call.html.empty()) RETURN_IF_ERROR(add(call.html, htmlReport(result)));
-  if (!call.session.empty()) {
-    ASSIGN_OR_RETURN(const std::string session, result.workspace->saveSession({static_cast<const Request&>(result)}));
-    RETURN_IF_ERROR(writeOutput(call.session, session, policyFor(result)));
-  }
-  if (!call.callable.empty()) {
-    ASSIGN_OR_RETURN(const std::string program, worker::exportCallable(result.trace.input(), result.options));
-    RETURN_IF_ERROR(writeOutput(call.callable, program, policyFor(result)));
-  }
+  if (!call.session.empty())
+    RETURN_IF_ERROR(add(call.session, result.workspace->saveSession({static_cast<const Request&>(result)}), false));
+  if (!call.callable.empty())
+    RETURN_IF_ERROR(add(call.callable, worker::exportCallable(result.trace.input(), result.options), false));
   if (!call.kernels.empty()) {
     ASSIGN_OR_RETURN(const InstrId only, call.kernel.empty() ? InstrId::None : findKernel(result, call.kernel));
     ASSIGN_OR_RETURN(KernelExport made, worker::exportKernels(result.trace, result.options, {only, call.processor}));
@@ -138,7 +135,7 @@ ExitStatus extract(const Call& call) {
 ExitStatus exportFiles(const Call& call) {
   if (call.graph.empty() && call.hlo.empty() && call.html.empty() && call.kernels.empty() && call.session.empty() &&
       call.callable.empty())
-    return misuse("say what to export: --graph, --hlo, --kernels or --html");
+    return misuse("say what to export: --graph, --hlo, --kernels, --html, --session or --callable");
   if (call.kernels.empty() && (!call.kernel.empty() || !call.processor.empty()))
     return misuse("--kernel and --processor go with --kernels DIR");
   if (!call.graph.empty() && graphEnding(call) != ".svg" && graphEnding(call) != ".dot")

@@ -107,6 +107,10 @@ void addTextExport(FileChanges& changes, const fs::path& path, std::string text,
               [&](const std::string& old) { return absl::StrContains(bytesAt(path).value_or(""), markOf(old)); });
 }
 
+void addPlainExport(FileChanges& changes, FileContent file) {
+  addExported(changes, std::move(file), [](const std::string&) { return false; });
+}
+
 void addKernelExport(FileChanges& changes, const fs::path& folder, std::vector<FileContent> files) {
   std::set<fs::path> earlier = unchangedFilesIn(folder);
   changes.folders.push_back(folder / "kernels");

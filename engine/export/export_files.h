@@ -13,6 +13,9 @@ void addTextExport(FileChanges& changes, const std::filesystem::path& path, std:
 // The same with a file that has no room for a checksum, which the first then keeps too.
 void addTextExport(FileChanges& changes, const std::filesystem::path& path, std::string text, FileContent companion);
 
+// A file with no checksum, such as a session, which may hold the user's work.
+void addPlainExport(FileChanges& changes, FileContent file);
+
 // The files of exportKernels(). What an earlier export left in the folder and this one lacks is removed.
 void addKernelExport(FileChanges& changes, const std::filesystem::path& folder, std::vector<FileContent> files);
 

@@ -17,7 +17,7 @@ void decideTarget(Result& result, const SourceModule& module) {
     target = {};
   }
   if (target.name.empty() && (!result.backend || runsOnGpu)) target = module.target;
-  if (target.name.empty() && result.backend == "cpu") target = kHostTarget;
+  if (target.name.empty() && (result.backend == "cpu" || result.backend == "")) target = kHostTarget;
   if (target.nameOrDefault() == "cpu") target = runsOnGpu ? "h100" : "cpu";
   if (result.backend == "") result.backend = result.options.targetsGpu() ? "gpu-sim" : "cpu";
 }

@@ -44,6 +44,7 @@ class TestFaults : public QObject {
     row("report @faults/unknown_trips.hlo", 0, "Estimated .*: at least");
     row("run @faults/escape_in_target.hlo", 1, "^[^\\x1b]*u001b[^\\x1b]*$");
     row("report @faults/escape_in_target.hlo", 0, "^[^\\x1b]*no estimate[^\\x1b]*$");
+    row("diff @faults/all_nan.hlo @faults/all_nan.hlo --forbid r:nope", 1, "no instruction named 'nope'");
     row("diff @diff/mixture_loop.hlo @diff/mixture_library.hlo", 0, "unknown .*__ynn_fusion");
     row("run @import/tpu_row_loop_cut.txt", 1, "^(?!.*attribute).*error: row_body cannot run.*text ends inside main");
     row("run @import/tpu_row_loop_excerpt.txt", 1, "^(?!.*attribute).*error: row_body cannot run.*lacks fused_pick");
@@ -105,6 +106,8 @@ class TestFaults : public QObject {
     QCOMPARE(cli({"export", path + "/module.hlo", "--kernels", path, "--overwrite"}).exitCode, 1);
     QCOMPARE(cli({"opt", path + "/other.hlo", "-o", path + "/./other.hlo"}).exitCode, 1);
     QCOMPARE(cli({"export", path + "/module.hlo", "--kernels", path + "/mine"}).exitCode, 1);
+    for (const char* flag : {"--session", "--callable"})
+      QCOMPARE(cli({"export", path + "/module.hlo", flag, path + "/mine/main.c"}).exitCode, 1);
     QCOMPARE(QFileInfo(folder.filePath("mine/main.c")).size(), 4);
     QCOMPARE(cli({"export", path + "/module.hlo", "--kernels", path + "/mine", "--overwrite"}).exitCode, 0);
     QCOMPARE(cli({"export", path + "/module.hlo", "--kernels", path + "/mine"}).exitCode, 0);

@@ -46,7 +46,7 @@ class TestWorkspace : public QObject {
     row("another kind", kCpuDump, {{"h100"}}, "fusescope h100", "another kind of device");
     row("a limit", kGpuDump, {{.settings = {{"operand_limit", "9"}}}}, "fusescope h100", "not XLA's");
     row("a snapshot", kGpuDump, {.from = "final"}, "fusescope h100", "snapshot 'final'");
-    row("a run", kGpuDump, {.backend = ""}, "fusescope cpu", "a run needs them");
+    row("a run", kGpuDump, {.backend = ""}, "fusescope host", "a run needs them");
     row("a simulated run", "field/column_moments.hlo", {.backend = "gpu-sim"}, "fusescope h100");
     row("passes", "field/column_moments.hlo", {{.passes = {{"dce"}}}}, "fusescope cpu",
         "implies copy_operand_limit=none, partitioning=xla, revision=2021, and with that revision budgets=2021");

@@ -93,7 +93,7 @@ class Report:
         flag = {".fusescope": "--session", ".html": "--html", ".htm": "--html"}.get(file.suffix.lower())
         if flag is None:
             raise ValueError(f"the name must end in .fusescope or .html, and {file.name!r} does not")
-        _engine.run("export", *self._capture.source, flag, file)
+        _engine.run("export", *self._capture.source, flag, file, *(["--overwrite"] if flag == "--session" else []))
         return file
 
     def __repr__(self) -> str:
