@@ -16,3 +16,11 @@ done
 
 ldd build/bin/fusescope build/bin/fusescope-cli | grep -oP '=> \K\S+/lib(absl_|protobuf|utf8_)\S+' | sort -u |
   xargs cp --dereference --target-directory "$PREFIX/lib/fusescope"
+
+notices=$PREFIX/share/doc/fusescope/third-party
+rm -rf "$notices"
+mkdir -p "$notices"
+for package in libabseil libprotobuf cli11 nlohmann_json; do
+  unpacked=$(grep -ohP '"extracted_package_dir": "\K[^"]+' "$PREFIX/conda-meta/$package"-[0-9]*.json)
+  cp -r "$unpacked/info/licenses" "$notices/$package"
+done
