@@ -67,6 +67,7 @@ PROGRAMS: list[tuple[Callable[..., Any], list[Any]]] = [
     (graph_layer, [floats(8192, 128), EDGES, EDGES, floats(128, 128)]),
     (edge_detector, [floats(2160, 3840)]),
 ]
+SETS = ["everyday", "sciences", "methods", "applications", "analyses", "studies", "workloads", "unseen"]
 # They iterate until they settle, which on random arguments they never do.
 ENDLESS = {"fluid_steps"}
 
@@ -75,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("set", nargs="?", default="programs",
-                        choices=["programs", "everyday", "sciences", "methods", "unseen"])
+                        choices=["programs", *SETS])
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     for program, arguments, *_ in importlib.import_module(args.set).PROGRAMS:

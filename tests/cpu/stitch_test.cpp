@@ -5,6 +5,7 @@
 
 #include "engine/fusion/budgets.h"
 #include "engine/hlo/printer.h"
+#include "engine/kernel/cost/time_model.h"
 #include "engine/kernel/kernel_list.h"
 #include "engine/trace/fusion_log.h"
 #include "host_run.h"
@@ -108,6 +109,16 @@ class TiledProgram {
     keep(x.dims, "pad(", sum, ", zero), padding=", absl::StrJoin(padding, "x"));
   }
 
+  // As on a staggered grid: results that are one shorter, which a later stencil reads too.
+  void stagger(const Array& x, std::int64_t d) {
+    const Array costly = {add(x.dims, "sine(", x.name, ")"), x.dims};
+    Dims between = x.dims;
+    --between[d];
+    const std::string first = slice(costly, d, 0, between[d]);
+    keep(between, "subtract(", first, ", ", slice(costly, d, 1, between[d]), ")");
+    results_.insert(results_.end(), {costly.name, values_.back().name});
+  }
+
   void multiply(const Array& x) {
     const std::int64_t columns = std::min<std::int64_t>(5 + below(90), 2 * x.dims[2]);
     const bool batched = below(2) == 0;
@@ -121,11 +132,13 @@ class TiledProgram {
 
   void grow(const Array x) {  // NOLINT(performance-unnecessary-value-param): values_ grows under it.
     const std::int64_t d = below(3);
-    const std::int64_t choice = below(11);
+    const std::int64_t choice = below(13);
     if (choice < 4) {
       reduce(x, choice < 3);
     } else if (choice == 4 && x.dims[d] > 2) {
       stencil(x, d);
+    } else if (choice > 10 && x.dims[d] > 2) {
+      stagger(x, d);
     } else if (choice == 5) {
       multiply(x);
     } else if (choice == 6) {
@@ -185,6 +198,8 @@ class TestStitch : public QObject {
   void saysWhyNot();
   void keepsToSharedMemory();
   void agreesOnTiledPrograms();
+  void isRatedNoSlowerThanNoFusion();
+  void takesInWhatFollowsAReductionOnAGpu();
 };
 
 void TestStitch::makesOnePass_data() {
@@ -202,6 +217,21 @@ void TestStitch::makesOnePass_data() {
          "a = f32[298,298] slice(x), slice={[0:298],[1:299]} b = f32[298,298] slice(x), slice={[2:300],[1:299]} ROOT r "
          "= $ scatter(x, s32[2] constant({1,1}), f32[298,298] subtract(a, b)), update_window_dims={0,1}, "
          "inserted_window_dims={}, scatter_dims_to_operand_dims={0,1}, index_vector_dim=0, to_apply=add"));
+  row("results of a staggered grid",
+      on("f32[300,260]",
+         "e = $ sine(x) a = f32[299,260] slice(e), slice={[0:299],[0:260]} b = f32[299,260] slice(e), "
+         "slice={[1:300],[0:260]} c = f32[300,259] slice(e), slice={[0:300],[0:259]} d = f32[300,259] slice(e), "
+         "slice={[0:300],[1:260]} ROOT r = tuple(e, f32[299,260] subtract(a, b), f32[300,259] subtract(c, d))"));
+  row("an array with its own transpose",
+      on("f32[1100,1100]",
+         "t = $ transpose(x), dimensions={1,0} ROOT r = f32[1100] reduce($ add(x, t), lowest), dimensions={1}, "
+         "to_apply=max"));
+  for (const int terms : {3, 7}) {
+    row(terms == 3 ? "part of a vector at a short stride" : "part of a vector at a long stride",
+        on(absl::StrCat("f32[3,", terms, "]"),
+           absl::StrCat("w = f32[13,", terms, "] parameter(1) ROOT r = f32[3,13] dot(x, w), lhs_contracting_dims={1}, ",
+                        "rhs_contracting_dims={1}")));
+  }
   row("one element scattered into each row",
       on("f32[300,90]",
          "i = s32[300,1] parameter(1) u = f32[300] parameter(2) z = $ broadcast(f32[90] parameter(3)), dimensions={1} "
@@ -280,7 +310,7 @@ void TestStitch::keepsToSharedMemory() {
 
 // FUSESCOPE_SEEDS asks for a longer run.
 void TestStitch::agreesOnTiledPrograms() {
-  const int seeds = std::max(16, qEnvironmentVariableIntValue("FUSESCOPE_SEEDS"));
+  const int seeds = std::max(24, qEnvironmentVariableIntValue("FUSESCOPE_SEEDS"));
   for (int seed = 0; seed < seeds; ++seed) {
     const std::string text = moduleWith(TiledProgram(seed).body());
     Options options{.heuristic = seed % 4 == 3 ? "priority" : "stitch",
@@ -289,6 +319,28 @@ void TestStitch::agreesOnTiledPrograms() {
     const std::string fault = testing::checkAgainstInterpreter(text, options);
     QVERIFY2(fault.empty(), absl::StrCat("seed ", seed, ": ", fault, "\n", text).c_str());
   }
+}
+
+void TestStitch::isRatedNoSlowerThanNoFusion() {
+  const int seeds = std::max(40, qEnvironmentVariableIntValue("FUSESCOPE_SEEDS"));
+  for (int seed = 0; seed < seeds; ++seed) {
+    const std::string text = moduleWith(TiledProgram(seed).body());
+    const auto secondsUnder = [&](const char* heuristic) {
+      const Options options{.target = seed % 2 == 0 ? "h100" : "cpu", .heuristic = heuristic};
+      return estimateModule(runPipeline(testing::parseOrDie(text), options)->last().module, *options.device())
+          .rankingSeconds;
+    };
+    QVERIFY2(secondsUnder("stitch") <= secondsUnder("none"), absl::StrCat("seed ", seed, "\n", text).c_str());
+  }
+}
+
+void TestStitch::takesInWhatFollowsAReductionOnAGpu() {
+  const std::string text = on("f32[4096,1024]",
+                              "s = f32[4096] reduce($ multiply(x, x), zero), dimensions={1}, to_apply=add "
+                              "ROOT r = rsqrt(f32[4096] add(s, f32[4096] parameter(1)))");
+  const absl::StatusOr<Trace> trace = runPipeline(testing::parseOrDie(text), {.target = "h100", .heuristic = "stitch"});
+  VERIFY_OK(trace);
+  QCOMPARE(listKernels(trace->last().module).size(), 1);
 }
 
 FUSESCOPE_SUITE(TestStitch);

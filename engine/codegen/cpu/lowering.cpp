@@ -108,10 +108,15 @@ class StageLowering {
       mask_ = nullptr;
     };
     vectorLoop_ = &loop;
+    gathers_ = false;
     const std::optional<std::int64_t> trips = knownTrips(loop);
     if (trips ? *trips % loop.lanes == 0
               : granule(loop.begin) % loop.lanes == 0 && granule(loop.end) % loop.lanes == 0) {
       writeFor(b_, begin, end, step, body);
+    } else if (trips && *trips < loop.lanes) {
+      mask_ = firstLanes(b_, b_.getInt64(*trips), loop.lanes);
+      body(begin);
+      mask_ = nullptr;
     } else if (loop.trips < loop.lanes || (unit_.masks && loop.trips <= kMostMaskedTrips * loop.lanes)) {
       writeFor(b_, begin, end, step, maskedBody);
     } else {
@@ -356,8 +361,12 @@ class StageLowering {
     llvm::Value* zero = llvm::Constant::getNullValue(vector);
     const auto addresses = [&] { return operations_.spread(vectorIndex(info.index), lanes()); };
     llvm::Value* mask = info.guarded ? both(mask_, isInside(addresses(), kernel_[id])) : mask_;
-    if (!stride || (mask != nullptr && *stride != 1))
+    const bool shuffles = stride > 1 && stride <= kWidestShuffledStride;
+    const bool knowsLanes = mask == nullptr || (llvm::isa<llvm::Constant>(mask) && stride != -1 && !shuffles);
+    if (!stride || (!knowsLanes && *stride != 1 && !(shuffles && unit_.masks))) {
+      gathers_ = true;
       return b_.CreateMaskedGather(vector, pointer(id, addresses()), align, mask, zero);
+    }
 
     llvm::Value* first = pointer(id, scalarIndex(info.index));
     if (const auto ahead = prefetches_.find(value); ahead != prefetches_.end())
@@ -368,19 +377,27 @@ class StageLowering {
     if (*stride == -1)
       return b_.CreateVectorReverse(
           b_.CreateAlignedLoad(vector, b_.CreateGEP(element, first, b_.getInt64(1 - lanes())), align));
-    if (*stride > 0 && *stride <= kWidestShuffledStride) return loadEvery(static_cast<int>(*stride), vector, first);
+    if (shuffles) return loadEvery(static_cast<int>(*stride), vector, first, mask);
     llvm::Value* gathered = zero;
-    for (int i = 0; i < lanes(); ++i)
+    for (int i = 0; i < lanes(); ++i) {
+      if (mask != nullptr && llvm::cast<llvm::Constant>(mask)->getAggregateElement(i)->isNullValue()) continue;
       gathered = b_.CreateInsertElement(
           gathered, b_.CreateLoad(element, b_.CreateGEP(element, first, b_.getInt64(i * *stride))), i);
+    }
     return gathered;
   }
 
   // Whole vectors, of which the last is moved back so as to end on the last element that is wanted.
-  llvm::Value* loadEvery(int stride, llvm::FixedVectorType* vector, llvm::Value* first) {
+  llvm::Value* loadEvery(int stride, llvm::FixedVectorType* vector, llvm::Value* first, llvm::Value* mask) {
     const llvm::Align align(vector->getScalarSizeInBits() / 8);
+    const auto from = [&](int start) -> llvm::Value* {
+      llvm::Value* address = b_.CreateConstGEP1_64(vector->getElementType(), first, start);
+      if (mask == nullptr) return b_.CreateAlignedLoad(vector, address, align);
+      return b_.CreateMaskedLoad(vector, address, align, movedApart(mask, stride, start),
+                                 llvm::Constant::getNullValue(vector));
+    };
     const int span = (lanes() - 1) * stride + 1;
-    llvm::Value* result = b_.CreateAlignedLoad(vector, first, align);
+    llvm::Value* result = from(0);
     llvm::SmallVector<int, 64> picks(lanes());
     for (int part = 1; part * lanes() < span; ++part) {
       const int start = std::min(part * lanes(), span - lanes());
@@ -390,27 +407,27 @@ class StageLowering {
                    : place < start + lanes() ? lanes() + place - start
                                              : -1;
       }
-      result = b_.CreateShuffleVector(
-          result, b_.CreateAlignedLoad(vector, b_.CreateConstGEP1_64(vector->getElementType(), first, start), align),
-          picks);
+      result = b_.CreateShuffleVector(result, from(start), picks);
     }
     return result;
   }
 
-  // Masked stores of whole vectors, with the lanes moved apart.
+  // Lane i goes to place i * stride, with zeros between. Gives one vector of those places, from `start`.
+  llvm::Value* movedApart(llvm::Value* value, int stride, int start) {
+    llvm::SmallVector<int, 64> picks;
+    for (int place = start; place < start + lanes(); ++place)
+      picks.push_back(place % stride == 0 ? place / stride : lanes());
+    value = operations_.spread(value, lanes());
+    return b_.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
+  }
+
+  // Masked stores of whole vectors.
   void storeEvery(int stride, llvm::Value* value, llvm::Value* first, llvm::Value* mask) {
-    llvm::Value* chosen = operations_.spread(mask != nullptr ? mask : b_.getTrue(), lanes());
     for (int start = 0; start <= (lanes() - 1) * stride; start += lanes()) {
-      llvm::SmallVector<int, 64> picks;
-      for (int place = start; place < start + lanes(); ++place)
-        picks.push_back(place % stride == 0 ? place / stride : lanes());
-      const auto apart = [&](llvm::Value* vector, llvm::Value* gaps) {
-        return b_.CreateShuffleVector(vector, gaps, picks);
-      };
-      llvm::Value* there = apart(chosen, llvm::Constant::getNullValue(chosen->getType()));
-      b_.CreateMaskedStore(apart(value, llvm::PoisonValue::get(value->getType())),
+      b_.CreateMaskedStore(movedApart(value, stride, start),
                            b_.CreateConstGEP1_64(value->getType()->getScalarType(), first, start),
-                           llvm::Align(value->getType()->getScalarSizeInBits() / 8), there);
+                           llvm::Align(value->getType()->getScalarSizeInBits() / 8),
+                           movedApart(mask != nullptr ? mask : b_.getTrue(), stride, start));
     }
   }
 
@@ -444,7 +461,8 @@ class StageLowering {
       return;
     }
     llvm::StoreInst* store = b_.CreateAlignedStore(value, first, align);
-    if (!buffer.streamed || lanes() == 1 || !fillsLines(write)) return;
+    // Streaming stores between gathers take twice as long as plain ones.
+    if (!buffer.streamed || gathers_ || lanes() == 1 || !fillsLines(write)) return;
     store->setAlignment(llvm::Align(std::min<std::int64_t>(kCacheLine, lanes() * byteWidth(buffer.type))));
     store->setMetadata(llvm::LLVMContext::MD_nontemporal,
                        llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
@@ -553,6 +571,7 @@ class StageLowering {
   const Loop* vectorLoop_ = nullptr;
   llvm::Value* mask_ = nullptr;  // The lanes that are in the loop's range; null if all are.
   bool streams_ = false;
+  bool gathers_ = false;  // In the present vector loop.
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ using namespace ir;
 
 // A smaller operand is likely to be in a near cache already.
 constexpr std::int64_t kFewestPrefetchedBytes = std::int64_t{4} << 20;
-// The strips of one loop live on the stack.
-constexpr std::int64_t kLongestStrip = 1024;
+// The strips of one loop live on the stack, so this is their length in all.
+constexpr std::int64_t kLongestStrips = 4096;
 constexpr std::size_t kMostStrips = 4;
 constexpr std::int64_t kShortestStrip = 16;
 
@@ -114,20 +114,25 @@ absl::flat_hash_map<Value, std::int64_t> findPrefetches(const Kernel& kernel, co
 std::vector<CrossingLoad> findCrossingLoads(const Kernel& kernel, const For& outer) {
   std::vector<CrossingLoad> found;
   if (outer.loop.ordered || outer.loop.trips < kShortestStrip) return found;
+  std::int64_t room = kLongestStrips;
   for (const Statement& statement : outer.body) {
-    const auto* inner = std::get_if<For>(&statement.is);
+    const auto* reduce = std::get_if<Reduce>(&statement.is);
+    const auto* inner =
+        std::get_if<For>(reduce == nullptr || reduce->body.empty() ? &statement.is : &reduce->body.back().is);
     if (inner == nullptr || inner->loop.lanes < 4 || inner->loop.trips < kShortestStrip ||
-        inner->loop.trips > kLongestStrip || kernel.varies(inner->loop.begin, outer.loop.variable) ||
-        kernel.varies(inner->loop.end, outer.loop.variable)) {
+        kernel.varies(inner->loop.begin, outer.loop.variable) || kernel.varies(inner->loop.end, outer.loop.variable)) {
       continue;
     }
     const auto* compute = inner->body.empty() ? nullptr : std::get_if<Compute>(&inner->body.front().is);
     for (const Value value : compute != nullptr ? ValueSpan(compute->values) : ValueSpan()) {
       const ValueInfo& info = kernel[value];
-      if (info.kind != ValueInfo::Kind::Load || info.guarded || found.size() == kMostStrips) continue;
+      if (info.kind != ValueInfo::Kind::Load || info.guarded || found.size() == kMostStrips || inner->loop.trips > room)
+        continue;
       if (kernel.stride(info.index, outer.loop.variable) == 1 &&
-          kernel.stride(info.index, inner->loop.variable) > kWidestShuffledStride)
+          kernel.stride(info.index, inner->loop.variable) > kWidestShuffledStride) {
         found.push_back({value, &inner->loop});
+        room -= inner->loop.trips;
+      }
     }
   }
   return found;

@@ -7,6 +7,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "engine/codegen/cpu/memory_hints.h"
+
 namespace fusescope::cpu {
 namespace {
 
@@ -110,11 +112,23 @@ class Vectoriser {
     return factor;
   }
 
+  // In one trip, by the loads that will come from transposed strips.
+  double savedByStrips(const For& outer) const {
+    constexpr double kTransposingCost = 8;
+    double saved = 0;
+    for (const auto& [load, inner] : findCrossingLoads(kernel_, outer)) {
+      const int lanes = std::min(inner->lanes, unit_.bytes / 4);
+      saved += static_cast<double>(inner->trips) / lanes * (kGatherOverhead + lanes - kTransposingCost);
+    }
+    return saved;
+  }
+
   // `accumulators` is how many the loop carries, if it belongs to a reduction.
   double choose(For& statement, int accumulators) {
     Loop& loop = statement.loop;
     const auto trips = static_cast<double>(loop.trips);
-    const double inside = trips * (1 + choose(statement.body, accumulators));
+    const double body = choose(statement.body, accumulators);
+    const double inside = trips * (1 + body - savedByStrips(statement));
     // The next trip of a tiny loop would wait long to read what a masked store wrote.
     if (loop.ordered || loop.trips < (unrolls_ ? 2 : 4)) return inside;
 

@@ -7,32 +7,39 @@ namespace fusescope {
 namespace {
 
 // The share of the shorter of compute and memory that hides behind the longer.
-constexpr double kStageOverlap = 0.7;
+constexpr double kCpuOverlap = 0.5;
+constexpr double kGpuOverlap = 0.7;
 
-constexpr double kCallSeconds = 8e-9;
-constexpr double kWakeSeconds = 0.6e-6;
+// A tiny stage is written into the loop around it, and costs next to nothing to call.
+constexpr double kLeastCallSeconds = 1e-9;
+constexpr double kCallSeconds = 50e-9;
+constexpr double kWakeSeconds = 2.5e-6;
 // Of the peak in flops: a loop's operations are seldom fused, and a product's are.
-constexpr double kLoopEfficiency = 0.6;
-constexpr double kProductEfficiency = 0.85;
+constexpr double kLoopEfficiency = 0.33;
+constexpr double kProductEfficiency = 0.56;
 constexpr double kL2BytesPerClock = 24;
 constexpr double kL3BytesPerClock = 6;
+// A line must first be taken from the core that last read it.
+constexpr double kWrittenBytesPerClock = 4.8;
 constexpr double kColdShare = 0.25;
 
-KernelTime withStageTotal(KernelTime time) {
+KernelTime withStageTotal(KernelTime time, double overlap) {
   const double memory = time.read + time.write;
-  time.total = time.launch + time.compute + memory - kStageOverlap * std::min(time.compute, memory);
+  time.total = time.launch + time.compute + memory - overlap * std::min(time.compute, memory);
   return time;
 }
 
 // An array is taken to come from the nearest cache that holds several of its size. That leaves out what else a
 // kernel touches, so that joining two kernels never makes the same array look slower.
-double bandwidth(const CpuSpec& cpu, double cores, double arrayBytes) {
+double bandwidth(const CpuSpec& cpu, double cores, const ir::CpuWork::Transfer& transfer) {
   constexpr double kArraysAtOnce = 4;
-  const double clocks = cores * cpu.clockGhz * kGiga;
-  if (kArraysAtOnce * arrayBytes <= cores * static_cast<double>(cpu.l2Bytes)) return clocks * kL2BytesPerClock;
+  const double bytes = kArraysAtOnce * transfer.arrayBytes;
   const double ofMemory = std::min(cpu.bytesPerSecond, cores * cpu.coreBytesPerSecond);
-  const bool fitsLastCache = kArraysAtOnce * arrayBytes <= static_cast<double>(cpu.l3Bytes);
-  return fitsLastCache ? std::max(ofMemory, clocks * kL3BytesPerClock) : ofMemory;
+  if (bytes > static_cast<double>(cpu.l3Bytes)) return ofMemory;
+  const double perClock = transfer.written                                    ? kWrittenBytesPerClock
+                          : bytes <= cores * static_cast<double>(cpu.l2Bytes) ? kL2BytesPerClock
+                                                                              : kL3BytesPerClock;
+  return std::max(ofMemory, cores * cpu.clockGhz * kGiga * perClock);
 }
 
 KernelTime timeOn(const ir::CpuStage& stage, const CpuSpec& cpu) {
@@ -40,13 +47,12 @@ KernelTime timeOn(const ir::CpuStage& stage, const CpuSpec& cpu) {
   const auto tasks = static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(stage.split.taskCount())));
   const double cores = std::min(tasks, static_cast<double>(cpu.cores));
   const double peak = cores * cpu.clockGhz * kGiga * static_cast<double>(cpu.flopsPerCycle);
-  KernelTime time{
-      .launch = kCallSeconds + (cores > 1 ? kWakeSeconds : 0),
-      .compute = (stage.work.operations / kLoopEfficiency + 2 * stage.work.products / kProductEfficiency) / peak};
-  for (const ir::CpuWork::Transfer& transfer : stage.work.transfers) {
-    (transfer.written ? time.write : time.read) += transfer.bytes / bandwidth(cpu, cores, transfer.arrayBytes);
-  }
-  return withStageTotal(time);
+  const double compute =
+      (stage.work.effort / kLoopEfficiency + 2 * stage.work.productLanes / kProductEfficiency) / peak;
+  KernelTime time{.launch = cores > 1 ? kWakeSeconds : std::min(kCallSeconds, compute), .compute = compute};
+  for (const ir::CpuWork::Transfer& transfer : stage.work.transfers)
+    (transfer.written ? time.write : time.read) += transfer.bytes / bandwidth(cpu, cores, transfer);
+  return withStageTotal(time, kCpuOverlap);
 }
 
 KernelTime timeOn(const ir::CpuStage& stage, const GpuSpec& gpu) {
@@ -54,14 +60,14 @@ KernelTime timeOn(const ir::CpuStage& stage, const GpuSpec& gpu) {
   KernelTime time{.launch = kGpuLaunchSeconds, .compute = (stage.work.operations + stage.work.products) / peak};
   for (const ir::CpuWork::Transfer& transfer : stage.work.transfers)
     (transfer.written ? time.write : time.read) += transfer.bytes / gpu.bytesPerSecond;
-  return withStageTotal(time);
+  return withStageTotal(time, kGpuOverlap);
 }
 
 }  // namespace
 
 KernelTime scheduleTime(const ir::CpuSchedule& schedule, const Device& device) {
-  // Calling a kernel costs as much again as calling one of its stages.
-  KernelTime total = device.isGpu() ? KernelTime{} : KernelTime{.total = kCallSeconds, .launch = kCallSeconds};
+  KernelTime total =
+      device.isGpu() ? KernelTime{} : KernelTime{.total = kLeastCallSeconds, .launch = kLeastCallSeconds};
   for (const ir::CpuStage& stage : schedule.stages)
     total += std::visit([&](const auto& spec) { return timeOn(stage, spec); }, device.spec);
   if (device.isGpu()) return total;

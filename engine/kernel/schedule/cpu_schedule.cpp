@@ -1,13 +1,13 @@
 #include "engine/kernel/schedule/cpu_schedule.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include <absl/algorithm/container.h>
 
 #include "engine/analysis/sharing.h"
 #include "engine/kernel/schedule/cpu_tiles.h"
+#include "engine/kernel/schedule/stage_work.h"
 
 namespace fusescope::ir {
 namespace {
@@ -16,12 +16,15 @@ using Kind = CpuStep::Kind;
 
 constexpr std::int64_t kWidestHalo = 32;
 constexpr std::int64_t kNarrowestScatter = 64;
-// Moving an element to or from memory, in operations.
-constexpr double kMoveCost = 6;
 constexpr std::int64_t kFewestElementsToBlock = 16384;
 
 bool scatters(const Node& node) {
   return node.opcode() == Opcode::Scatter || node.opcode() == Opcode::SelectAndScatter;
+}
+
+// As on a staggered grid. The shorter can be walked in the tiles of the longer.
+bool isNearly(std::int64_t shorter, std::int64_t longer) {
+  return shorter <= longer && longer - shorter <= std::min(kWidestHalo, longer / 8);
 }
 
 // Whether a reduce is best done as partial results that a second step combines: it has too few results to go round,
@@ -66,6 +69,19 @@ bool mayCutUpdates(const FusedGraph& graph, const Node& node, std::int64_t dimen
   return absl::c_linear_search(attributes.ints(Attr::ScatterIndicesBatchingDims), inIndices[dimension - before]);
 }
 
+// By node: whether a stencil reads it, or something that is computed from it on the spot.
+std::vector<bool> findStencilInputs(const FusedGraph& graph, const std::vector<NodeCost>& costs) {
+  std::vector<bool> found(graph.size());
+  for (std::size_t i = graph.size(); i-- > 0;) {
+    const Node& node = graph[static_cast<NodeId>(i)];
+    const bool shifts = node.opcode() == Opcode::Slice && costs[i].evaluations > 0 &&
+                        std::ranges::equal(node.shape->dims, graph[node.operands[0]].shape->dims, isNearly);
+    if (!shifts && (!found[i] || costs[i].held)) continue;
+    for (const NodeId operand : node.operands) found[indexOf(operand)] = true;
+  }
+  return found;
+}
+
 // Forms the stages from the last to the first. Each starts from one step and takes in, going from users to operands,
 // every other that can share its tiles.
 class Scheduler {
@@ -87,8 +103,10 @@ class Scheduler {
       states_[i].pending = schedule.costs[i].held;
       for (const NodeId operand : node.operands) states_[i].phase = std::max(states_[i].phase, phaseAfter(operand));
     }
+    const std::vector<bool> stencilInputs = findStencilInputs(graph, schedule.costs);
     for (int output = 0; output < std::ssize(schedule.homes); ++output) {
-      const Home& home = schedule.homes[output];
+      Home& home = schedule.homes[output];
+      home.copied = stencilInputs[indexOf(home.node)] && hasTrait(graph[home.node].opcode(), kElementwise);
       const bool updates = home.inPlace && graph[home.node].opcode() == Opcode::DynamicUpdateSlice;
       const CpuStep step{
           .kind = Kind::Write, .node = updates ? graph[home.node].operands[1] : home.node, .output = output};
@@ -115,6 +133,7 @@ class Scheduler {
     // For the stage being formed:
     bool readHere = false, readElsewhere = false, joined = false;
     Digits needed, proposed;
+    std::uint64_t alongMemory = 0;  // A bit for each axis along which some reader finds its elements side by side.
   };
 
   State& stateOf(NodeId id) { return states_[indexOf(graph_.sibling(id, 0))]; }
@@ -142,8 +161,13 @@ class Scheduler {
 
   void markHere(NodeId id, const Digits& digits) {
     State& state = stateOf(id);
-    if (!std::exchange(state.readHere, true)) state.needed = digits;
-    for (std::size_t a = 0; a < digits.size(); ++a) state.needed[a] = meet(state.needed[a], digits[a]);
+    if (!std::exchange(state.readHere, true)) std::tie(state.needed, state.alongMemory) = std::pair(digits, 0);
+    const Shape& shape = *graph_[id].shape;
+    const bool isLarge = shape.elementCount() >= kFewestElementsToBlock;
+    for (std::size_t a = 0; a < digits.size(); ++a) {
+      state.needed[a] = meet(state.needed[a], digits[a]);
+      if (isLarge && layoutStride(shape, digits[a]) == 1) state.alongMemory |= std::uint64_t{1} << a;
+    }
   }
 
   void markOperandsHere(NodeId id, const Digits& digits) {
@@ -187,9 +211,21 @@ class Scheduler {
       state.readElsewhere = false;
     }
     if (ready.empty()) return std::nullopt;
-    return *std::ranges::min_element(ready, {}, [&](const CpuStep& step) {
+    const CpuStep* leader = &*std::ranges::min_element(ready, {}, [&](const CpuStep& step) {
       return std::tuple(!isPartitioned(step), -phaseOf(step), spaceOf(graph_, step).elementCount());
     });
+    for (const CpuStep& step : ready) {
+      if (!isPartitioned(*leader) && phaseOf(step) == phaseOf(*leader) && overhangs(step, *leader)) leader = &step;
+    }
+    return *leader;
+  }
+
+  // Both are outputs of nearly one shape, and the first is the longer where they first differ.
+  bool overhangs(const CpuStep& first, const CpuStep& second) const {
+    const Dims& firsts = spaceOf(graph_, first).dims;
+    const Dims& seconds = spaceOf(graph_, second).dims;
+    return first.kind == Kind::Write && second.kind == Kind::Write && firsts > seconds &&
+           std::ranges::equal(firsts, seconds, [](auto a, auto b) { return isNearly(std::min(a, b), std::max(a, b)); });
   }
 
   bool isPartitioned(const CpuStep& step) const {
@@ -287,7 +323,9 @@ class Scheduler {
     CpuStage trial = stage_;
     for (std::size_t a = 0; a < digits.size(); ++a) {
       CpuAxis& axis = trial.axes[a];
-      const bool exact = !digits[a].shifted() && digits[a].extent == axis.extent;
+      const bool exact =
+          !digits[a].shifted() &&
+          (digits[a].extent == axis.extent || (step.kind == Kind::Write && isNearly(digits[a].extent, axis.extent)));
       const bool mayOverlap = step.kind == Kind::Hold && !step.whole &&
                               digits[a].high - digits[a].low <= std::min(kWidestHalo, axis.extent / 8);
       const auto nests = [&](const Digit& other) {
@@ -366,10 +404,12 @@ class Scheduler {
     for (std::size_t i = 0; i < states_.size(); ++i) {
       const Node& node = graph_[static_cast<NodeId>(i)];
       const bool inMemory = node.instruction == nullptr || states_[i].pending;
-      if (!inMemory || !states_[i].readHere || node.shape->elementCount() < kFewestElementsToBlock) continue;
-      if (4 * node.shape->elementCount() < product(stage_.split.dims)) continue;
-      for (std::size_t a = 0; a < crossed_.size(); ++a)
-        crossed_[a] = crossed_[a] || layoutStride(*node.shape, states_[i].needed[a]) == 1;
+      if (!states_[i].readHere || 4 * node.shape->elementCount() < product(stage_.split.dims)) continue;
+      for (std::size_t a = 0; a < crossed_.size(); ++a) {
+        // An axis is lost on the way to memory where an array meets its own transpose.
+        if (inMemory || states_[i].needed[a].lost())
+          crossed_[a] = crossed_[a] || (states_[i].alongMemory >> a & 1U) != 0;
+      }
     }
   }
 
@@ -465,66 +505,6 @@ class Scheduler {
     std::ranges::stable_sort(stage_.steps, {}, [](const CpuStep& step) { return std::pair(step.kind, step.level); });
   }
 
-  // An operand is packed, and so computed, again for each tile along the other side.
-  void countPacking(const CpuStep& step) {
-    const Node& node = graph_[step.node];
-    for (const Side side : {Side::Left, Side::Right}) {
-      const NodeId operand = node.operands[side == Side::Left ? 0 : 1];
-      double repeats = 1;
-      for (std::size_t a = 0; a < stage_.axes.size(); ++a) {
-        const Side along = sideOf(graph_, node, dimensionsOf(node.shape->dims, step.digits[a]).back());
-        if (along != side && along != Side::Both)
-          repeats *= std::ceil(static_cast<double>(stage_.axes[a].extent) / static_cast<double>(stage_.axes[a].tile));
-      }
-      const auto elements = static_cast<double>(graph_[operand].shape->elementCount());
-      if (side == step.columns && 4 * elements <= kResidentBytes * matrixSizes(graph_, node).batches)
-        repeats = std::min(repeats, static_cast<double>(stage_.split.taskCount()));
-      const NodeId source = underViews(graph_, operand);
-      const double cost = graph_[source].instruction == nullptr || costOf(source).held ? 0 : costOf(operand).upstream;
-      stage_.work.operations +=
-          elements * ((repeats - 1) * cost + (side == step.columns || cost > 0 ? repeats * kMoveCost : 0));
-    }
-  }
-
-  void countWork() {
-    CpuWork& work = stage_.work;
-    const auto transfer = [&](const Shape& shape, double elements, bool written) {
-      const auto bytes = static_cast<double>(shape.byteSize());
-      work.transfers.push_back({std::min(bytes, elements * byteWidth(shape.type)), bytes, written});
-    };
-    // A node that other stages compute too has only a part of its evaluations in this one.
-    std::vector<double> wanted(graph_.size());
-    for (const CpuStep& step : stage_.steps)
-      wanted[indexOf(graph_.sibling(step.node, 0))] += static_cast<double>(graph_[step.node].shape->elementCount());
-    for (const NodeId id : backwards()) {
-      const Node& node = graph_[id];
-      const NodeCost& cost = schedule_.costs[indexOf(id)];
-      const State& state = states_[indexOf(id)];
-      const double evaluations = std::min(cost.evaluations, wanted[indexOf(id)]);
-      if (evaluations == 0) continue;
-      if (node.instruction == nullptr || state.pending) transfer(*node.shape, evaluations, false);
-      if (state.pending) continue;
-      const auto terms = static_cast<double>(termsOf(graph_, node));
-      if (isMatrixProduct(graph_, node)) {
-        work.products += evaluations * terms;
-      } else {
-        work.operations += evaluations * (cost.own + (cost.held ? 2 : 0));
-      }
-      for (const NodeId operand : node.operands) {
-        wanted[indexOf(graph_.sibling(operand, 0))] +=
-            std::max(evaluations * terms, cost.held ? static_cast<double>(graph_[operand].shape->elementCount()) : 0);
-      }
-    }
-    for (const CpuStep& step : stage_.steps) {
-      const Shape& shape = *graph_[step.node].shape;
-      const bool inPlace = step.kind == Kind::Scatter && schedule_.outputOf(step.node) >= 0 &&
-                           schedule_.homes[schedule_.outputOf(step.node)].inPlace;
-      if (step.kind == Kind::Write || step.whole)
-        transfer(shape, static_cast<double>((inPlace ? spaceOf(graph_, step) : shape).elementCount()), true);
-      if (step.kind == Kind::Hold && isMatrixProduct(graph_, graph_[step.node])) countPacking(step);
-    }
-  }
-
   void close() {
     findCrossedAxes();
     putBatchesFirst();
@@ -532,7 +512,7 @@ class Scheduler {
     splitIntoTasks();
     keepRealAxes();
     orderSteps();
-    countWork();
+    stage_.work = countWork(graph_, schedule_, stage_, [&](NodeId id) { return states_[indexOf(id)].pending; });
     for (const CpuStep& step : stage_.steps) {
       for (int leaf = 0; step.whole && leaf < graph_[step.node].leaves; ++leaf) {
         const NodeId id = graph_.sibling(step.node, leaf);
@@ -567,7 +547,7 @@ Home homeOf(const FusedGraph& graph, NodeId output, const Shape& shape) {
 }  // namespace
 
 int CpuSchedule::outputOf(NodeId node) const {
-  const auto found = std::ranges::find(homes, node, &Home::node);
+  const auto found = std::ranges::find_if(homes, [&](const Home& home) { return home.node == node && !home.copied; });
   return found == homes.end() ? -1 : static_cast<int>(found - homes.begin());
 }
 

@@ -42,6 +42,8 @@ struct CpuWork {
     bool written = false;
   };
   double operations = 0, products = 0;
+  // The same as a CPU feels them: with loads, shuffles, short loops, wide types and idle lanes.
+  double effort = 0, productLanes = 0;
   std::vector<Transfer> transfers;  // To and from memory.
 };
 
@@ -60,6 +62,7 @@ struct Home {
   NodeId node = NodeId::None;
   const Shape* shape = nullptr;
   bool inPlace = false;  // The node is an update or a scatter, and the output already holds its operand.
+  bool copied = false;   // If the node is held, it is held elsewhere, as a tile with a halo must be.
 };
 
 struct CpuSchedule {
@@ -71,7 +74,7 @@ struct CpuSchedule {
   std::optional<TaskSplit> partition;   // XLA's, of the first output.
   std::int64_t sharedScratchBytes = 0;  // Of nodes that are held whole, outside the outputs.
 
-  // The first output that the node fills, or -1.
+  // The first output in which the node can be held, or -1.
   int outputOf(NodeId node) const;
 };
 

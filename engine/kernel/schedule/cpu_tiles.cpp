@@ -13,7 +13,7 @@ namespace {
 
 // Elements of the largest array in a tile: a few such fit the first cache. A halo is repaid only by larger tiles.
 constexpr double kTileElements = 4096;
-constexpr double kHaloTileElements = 32768;
+constexpr double kHaloTileBytes = 64 * 1024;
 constexpr std::int64_t kMostScratchBytes = 640 * 1024;
 constexpr std::int64_t kLanes = 16;
 constexpr std::int64_t kShortestRun = 64;
@@ -136,14 +136,6 @@ class Tiler {
     return std::ranges::any_of(live_, [&](std::size_t a) { return sideAlong(product, a) == side; });
   }
 
-  bool contractsAlongMemory(const Node& product, Side side) const {
-    if (product.opcode() != Opcode::Dot) return false;
-    const Shape& operand = *graph_[product.operands[side == Side::Left ? 0 : 1]].shape;
-    const DimSpan contracting =
-        product.instruction->attributes.ints(side == Side::Left ? Attr::LhsContractingDims : Attr::RhsContractingDims);
-    return !contracting.empty() && contracting.back() == operand.minorToMajor.front();
-  }
-
   static Side opposite(Side side) { return side == Side::Left ? Side::Right : Side::Left; }
 
   // The result's minor side, unless it would have to be transposed and is much the larger, or the only one that tiles
@@ -158,7 +150,7 @@ class Tiler {
                             sizeOf(product, product.columns) >= 8 * sizeOf(product, rows) &&
                             termsOf(graph_, node) >= 4 * sizeOf(product, rows);
     if ((dwarfsRows || (hasAxis(product, product.columns) && !hasAxis(product, rows))) &&
-        contractsAlongMemory(node, product.columns)) {
+        contractsAlongMemory(graph_, node, product.columns)) {
       product.columns = opposite(product.columns);
     }
   }
@@ -187,7 +179,7 @@ class Tiler {
         (!hasAxis(product, product.columns) || sizes.batches * sizeOf(product, rows) >= 16 * kFewestRowsPerPacking);
     const Node& source = graph_[underViews(graph_, node.operands[rows == Side::Left ? 0 : 1])];
     const bool inPlace =
-        source.instruction == nullptr && bitWidth(source.shape->type) >= 32 && contractsAlongMemory(node, rows);
+        source.instruction == nullptr && bitWidth(source.shape->type) >= 32 && contractsAlongMemory(graph_, node, rows);
     const MatrixTile tile = (resident ? kResidentTiles : inPlace ? kTallTiles : kSquareTiles)[rank];
     for (const std::size_t a : std::views::reverse(live_)) {
       const Side side = sideAlong(product, a);
@@ -232,7 +224,7 @@ class Tiler {
         const Digit& digit = walk.digits[a];
         if (digit.high > digit.low) {
           raise(a, static_cast<double>(kTileRowsPerHaloRow * (digit.high - digit.low)), 1);
-          target = kHaloTileElements;
+          target = kHaloTileBytes / std::max(2, byteWidth(walk.shape->type));
         }
         if (accumulates && kept[a].lost()) {
           if (graph_[walk.step->node].shape->elementCount() > kShortestRun) raise(a, kRowsPerAccumulation, 1);
@@ -292,6 +284,14 @@ class Tiler {
 
 bool chooseTiles(const FusedGraph& graph, CpuStage& stage, const std::vector<bool>& crossed, double magnification) {
   return Tiler(graph, stage).choose(crossed, magnification);
+}
+
+bool contractsAlongMemory(const FusedGraph& graph, const Node& product, Side side) {
+  if (product.opcode() != Opcode::Dot) return false;
+  const Shape& operand = *graph[product.operands[side == Side::Left ? 0 : 1]].shape;
+  const DimSpan contracting =
+      product.instruction->attributes.ints(side == Side::Left ? Attr::LhsContractingDims : Attr::RhsContractingDims);
+  return !contracting.empty() && contracting.back() == operand.minorToMajor.front();
 }
 
 std::int64_t mostTasks(const FusedGraph& graph, const CpuStage& stage) {
