@@ -7,7 +7,6 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
-#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,7 +51,6 @@ int main(int argc, char** argv) {
     absl::FPrintF(stderr, "usage: bench_soak FIRST END\n");
     return 2;
   }
-  mallopt(M_TOP_PAD, 64 << 20);  // Or each module gives its memory back, and the next one faults it in again.
   void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return 2;
   Tally& tally = *new (memory) Tally{first, 0};

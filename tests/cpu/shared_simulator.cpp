@@ -20,7 +20,7 @@ class SharedSimulator final : public GpuDevice {
   explicit SharedSimulator(LoadedCode& code) : code_(code) {}
 
   absl::StatusOr<Address> allocate(std::int64_t bytes) override {
-    return reinterpret_cast<Address>(memory_.emplace_back(bytes, std::byte{0xff}).data());
+    return reinterpret_cast<Address>(memory_.emplace_back(simulatedMemory(bytes)).data());
   }
   absl::Status write(Address to, absl::Span<const std::byte> bytes) override {
     return code_.simulator->write(to, bytes);

@@ -8,6 +8,8 @@
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
+#include "engine/runtime/simulator/simulator.h"
+
 namespace fusescope {
 namespace {
 
@@ -129,7 +131,7 @@ class BlockRunner::State {
       array.bytes = buffer.bytes();
       array.widthBits = std::countr_zero(static_cast<unsigned>(byteWidth(buffer.type)));
       if (buffer.kind != Kind::TaskScratch) continue;
-      array.shared.resize(array.bytes);
+      array.shared = simulatedMemory(array.bytes);
       array.touches.resize(buffer.elements);
       array.start = array.shared.data();
     }

@@ -134,8 +134,7 @@ class Simulator final : public GpuDevice {
   absl::StatusOr<Address> allocate(std::int64_t bytes) override {
     allocated_ += static_cast<double>(bytes);
     RETURN_IF_ERROR(checkFitsInMemory(allocated_, "simulating the GPU's memory"));
-    // All ones is a NaN in every float type, so an element that no thread wrote stands out.
-    return reinterpret_cast<Address>(memory_.emplace_back(bytes, std::byte{0xff}).data());
+    return reinterpret_cast<Address>(memory_.emplace_back(simulatedMemory(bytes)).data());
   }
 
   absl::Status write(Address to, absl::Span<const std::byte> bytes) override {
@@ -196,6 +195,12 @@ class Simulator final : public GpuDevice {
 };
 
 }  // namespace
+
+// An allocator need not align a block further than its size.
+std::vector<std::byte> simulatedMemory(std::int64_t bytes) {
+  std::vector<std::byte> memory(std::max<std::int64_t>(bytes, 16), std::byte{0xff});
+  return memory;
+}
 
 absl::StatusOr<std::unique_ptr<GpuDevice>> makeSimulator() {
   auto simulator = std::make_unique<Simulator>();

@@ -11,4 +11,8 @@ namespace fusescope {
 // nothing has written, or race on shared memory. Its times mean nothing. It needs no kernel after loading it.
 absl::StatusOr<std::unique_ptr<GpuDevice>> makeSimulator();
 
+// Aligned to 16 bytes, as kernels take it to be. All ones is a NaN in every float type, so an element that no thread
+// wrote stands out.
+std::vector<std::byte> simulatedMemory(std::int64_t bytes);
+
 }  // namespace fusescope
