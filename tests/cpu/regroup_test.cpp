@@ -33,6 +33,7 @@ void TestRegroup::keepsValues_data() {
         << QString("a = f32[%1] parameter(0) b = f32[%2] parameter(1) ROOT r = dot(a, b), %3").arg(left, right, rest);
   };
   dot("a matrix and a vector", true, "300,310", "310", "lhs_contracting_dims={1}, rhs_contracting_dims={0}");
+  dot("long rows and a vector", true, "1030,4100", "4100", "lhs_contracting_dims={1}, rhs_contracting_dims={0}");
   dot("a vector first, with its batches out of order", true, "1,50,3,4", "4,120,3,50",
       "lhs_batch_dims={2,3}, rhs_batch_dims={2,0}, lhs_contracting_dims={1}, rhs_contracting_dims={3}");
   dot("a long sum", true, "3000,3,9", "3,3000,7",

@@ -44,6 +44,19 @@ Dims placesOf(DimSpan wanted, DimSpan all) {
   return places;
 }
 
+// One core reads memory faster in four streams than in one, so the quarters of a long row go side by side.
+InstrId sumRowsInQuarters(Replacement& made, InstrId terms, const Factor& matrix) {
+  constexpr std::int64_t kFewestElements = std::int64_t{4} << 20;
+  constexpr std::int64_t kShortestRow = 4096;
+  const std::int64_t last = std::ssize(matrix.dims) - 1;
+  if (matrix.summed != Dims{last} || matrix.dims[last] < kShortestRow || matrix.dims[last] % 4 != 0 ||
+      product(matrix.dims) < kFewestElements)
+    return made.sum(terms, matrix.summed);
+  Dims dims = joined(matrix.dims, {matrix.dims[last] / 4});
+  dims[last] = 4;
+  return made.sum(made.sum(made.reshape(terms, dims), {last}), {last});
+}
+
 // As a reduction, it can share one pass over the matrix with others, along rows or columns.
 void multiplyAndReduce(Replacement& made, const Factor& matrix, const Factor& vector) {
   const int rank = static_cast<int>(matrix.dims.size());
@@ -56,7 +69,7 @@ void multiplyAndReduce(Replacement& made, const Factor& matrix, const Factor& ve
   const InstrId aligned = made.reshape(made.transpose(vector.id, joined(order, vector.free)), sizes);
   const InstrId spread =
       made.add(Opcode::Broadcast, matrix.dims, {aligned}, Attributes().setInts(Attr::Dimensions, shared));
-  const InstrId sums = made.sum(made.add(Opcode::Multiply, matrix.dims, {matrix.id, spread}), matrix.summed);
+  const InstrId sums = sumRowsInQuarters(made, made.add(Opcode::Multiply, matrix.dims, {matrix.id, spread}), matrix);
   made.finish(
       made.transpose(sums, placesOf(joined(matrix.batch, matrix.free), ir::otherDimensions(rank, matrix.summed))));
 }
