@@ -150,7 +150,9 @@ class ChunkStack {
   }
 
   const LayoutRequest& request_;
-  std::unique_ptr<GVC_t, decltype(&gvFreeContext)> context_{gvContextPlugins(kPlugins.data(), 1), gvFreeContext};
+  // Given leave to load plugins, Graphviz would spend most of a small layout's time on loading Pango.
+  std::unique_ptr<GVC_t, decltype(&gvFreeContext)> context_{
+      gvContextPlugins(kPlugins.data(), request_.style == LayoutRequest::Style::Layered ? 0 : 1), gvFreeContext};
   Layout layout_;
   std::vector<Curve> curves_;
   boxf bounds_{};

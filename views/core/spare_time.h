@@ -23,7 +23,7 @@ inline bool waitForAPause(const std::stop_token& stop, std::chrono::milliseconds
 // until the work is done, or gives an empty result if it is stopped first.
 template <class Work>
 auto inSpareTime(const Module& module, const std::stop_token& stop, const Work& work) {
-  constexpr std::int64_t kLarge = 20000;
+  constexpr std::int64_t kLarge = 5000;
   if (module.instructionCount() < kLarge) return work();
   decltype(work()) result{};
   if (!waitForAPause(stop, std::chrono::milliseconds(150))) return result;
