@@ -24,6 +24,13 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-unini
 
 add_compile_definitions(QT_NO_KEYWORDS)  # Qt's `emit` macro breaks LLVM's headers.
 
+# jaxlib brings its own protoc and Abseil into a conda environment, and they do not go with the system's libraries.
+string(FIND "${CMAKE_CXX_COMPILER}" "$ENV{CONDA_PREFIX}" compiler_in_conda)
+if(NOT compiler_in_conda EQUAL 0 AND NOT DEFINED ENV{CONDA_BUILD} AND NOT DEFINED ENV{CMAKE_PREFIX_PATH})
+  list(APPEND CMAKE_IGNORE_PREFIX_PATH $ENV{CONDA_PREFIX})
+  list(APPEND CMAKE_IGNORE_PATH $ENV{CONDA_PREFIX}/bin)
+endif()
+
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
