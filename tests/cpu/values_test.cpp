@@ -61,6 +61,10 @@ void TestCpuValues::runsLargeKernels_data() {
   const auto row = [](const char* name, const char* body) { QTest::newRow(name) << body; };
   row("transpose", "x = f32[301,3,203] parameter(0) ROOT r = f32[203,3,301] transpose(x), dimensions={2,1,0}");
   row("layout copy", "x = bf16[333,515]{1,0} parameter(0) ROOT r = bf16[333,515]{0,1} copy(x)");
+  row("one narrowed lane is left over",
+      "x = bf16[9,80] parameter(0) y = bf16[9,65] parameter(1) z = bf16[9,65] parameter(2) n = s32[] constant(0) ROOT "
+      "r "
+      "= bf16[9,80] dynamic-update-slice(x, bf16[9,65] subtract(y, z), n, n)");
   row("strided and reversed",
       "x = f32[3001,99] parameter(0) s = f32[3001,33] slice(x), slice={[0:3001],[0:99:3]} t = f32[3001,33] reverse(s), "
       "dimensions={1} ROOT r = add(s, t)");

@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
@@ -421,13 +422,25 @@ class StageLowering {
     return b_.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
   }
 
+  void storeWhere(llvm::Value* mask, llvm::Value* value, llvm::Value* first) {
+    // When LLVM 22 knows that a narrowing store has one lane on, it writes that lane at its old width, over its
+    // neighbours. So it must not know the mask.
+    if (unit_.masks && value->getType()->isIntOrIntVectorTy()) {
+      llvm::Type* bits = b_.getIntNTy(lanesOf(mask));
+      llvm::CallInst* hidden = b_.CreateCall(
+          llvm::InlineAsm::get(llvm::FunctionType::get(b_.getInt64Ty(), {b_.getInt64Ty()}, false), "", "=r,0", false),
+          b_.CreateZExt(b_.CreateBitCast(mask, bits), b_.getInt64Ty()));
+      hidden->setDoesNotAccessMemory();
+      mask = b_.CreateBitCast(b_.CreateTrunc(hidden, bits), mask->getType());
+    }
+    b_.CreateMaskedStore(value, first, llvm::Align(value->getType()->getScalarSizeInBits() / 8), mask);
+  }
+
   // Masked stores of whole vectors.
   void storeEvery(int stride, llvm::Value* value, llvm::Value* first, llvm::Value* mask) {
     for (int start = 0; start <= (lanes() - 1) * stride; start += lanes()) {
-      b_.CreateMaskedStore(movedApart(value, stride, start),
-                           b_.CreateConstGEP1_64(value->getType()->getScalarType(), first, start),
-                           llvm::Align(value->getType()->getScalarSizeInBits() / 8),
-                           movedApart(mask != nullptr ? mask : b_.getTrue(), stride, start));
+      storeWhere(movedApart(mask != nullptr ? mask : b_.getTrue(), stride, start), movedApart(value, stride, start),
+                 b_.CreateConstGEP1_64(value->getType()->getScalarType(), first, start));
     }
   }
 
@@ -456,10 +469,7 @@ class StageLowering {
       return;
     }
     llvm::Value* first = pointer(write.buffer, scalarIndex(write.address));
-    if (mask != nullptr) {
-      b_.CreateMaskedStore(value, first, align, mask);
-      return;
-    }
+    if (mask != nullptr) return storeWhere(mask, value, first);
     llvm::StoreInst* store = b_.CreateAlignedStore(value, first, align);
     // Streaming stores between gathers take twice as long as plain ones.
     if (!buffer.streamed || gathers_ || lanes() == 1 || !fillsLines(write)) return;
