@@ -35,6 +35,7 @@ find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 add_compile_options(${CMAKE_THREAD_LIBS_INIT})  # For all, or a precompiled header would not match those that use threads.
 

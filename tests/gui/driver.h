@@ -18,7 +18,9 @@ class Driver {
   const ViewState& state() const { return session().state(); }
   template <class Widget>
   Widget& find(const QString& name) const {
-    auto* widget = window.findChild<Widget*>(name);
+    // findChild() cannot tell a class that has no Q_OBJECT from its base.
+    using Known = std::conditional_t<std::is_base_of_v<View, Widget>, QWidget, Widget>;
+    auto* widget = dynamic_cast<Widget*>(window.findChild<Known*>(name));
     FUSESCOPE_CHECK(widget != nullptr);
     return *widget;
   }

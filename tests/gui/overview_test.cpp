@@ -33,7 +33,7 @@ QStringList visibleTabs(const Driver& app) {
 void dropFile(Driver& app, const QString& path) {
   QMimeData data;
   data.setUrls({QUrl::fromLocalFile(path)});
-  QDragEnterEvent enter({}, Qt::CopyAction, &data, Qt::LeftButton, {});
+  QDragEnterEvent enter(QPoint(), Qt::CopyAction, &data, Qt::LeftButton, {});
   QDropEvent drop({}, Qt::CopyAction, &data, Qt::LeftButton, {});
   QCoreApplication::sendEvent(&app.window, &enter);
   QCoreApplication::sendEvent(&app.window, &drop);

@@ -240,7 +240,7 @@ class TestWindow : public QObject {
     Driver app;
     QMimeData data;
     data.setUrls({QUrl::fromLocalFile(app.write("my modèle.hlo", chain(3)))});
-    QDragEnterEvent enter({}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDragEnterEvent enter(QPoint(), Qt::CopyAction, &data, Qt::LeftButton, {});
     QDropEvent drop({}, Qt::CopyAction, &data, Qt::LeftButton, {});
     QCoreApplication::sendEvent(&app.window, &enter);
     QCoreApplication::sendEvent(&app.window, &drop);
