@@ -104,6 +104,10 @@ class CutPlanner {
     absl::flat_hash_set<std::size_t> seen;
     double computed = 0;
     double needed = 0;
+    // Storing is priced as the kernels are on the whole, and not as the first of them, which may be tiny.
+    double storing = 0;
+    double modelled = 0;
+    double taken = 0;
     for (const auto& [kernel, stored] : withAllCopies(leaving)) {
       const double seconds = subject_.secondsOf({kernel});
       made.kernels.push_back(kernel);
@@ -113,7 +117,7 @@ class CutPlanner {
       const KernelBody body = bodyOf(module_, kernel);
       const KernelBody remaining = partOf(body, body.outputs, stored);
       const KernelWork rest = workOf(remaining);
-      double after = secondsOf(remaining);
+      const double runs = subject_.find(kernel)->runs;
       for (std::int32_t member = 0; member < std::ssize(body.members); ++member) {
         const InstrId id = body.members[member].id;
         if (!stored.contains(id)) continue;
@@ -124,7 +128,8 @@ class CutPlanner {
         made.isBesideAwkwardWork |= isBesideAwkwardWork(id);
         if (!seen.insert(numbers_[indexOf(id)]).second) continue;
         needed += bytes;
-        if (!written_.contains(numbers_[indexOf(id)])) after += secondsOf(partOf(body, {{member, id}}, stored));
+        if (!written_.contains(numbers_[indexOf(id)]))
+          storing += runs * estimateOf(partOf(body, {{member, id}}, stored));
       }
       for (const InstrId slice : sparedSlices(body, rest)) {
         ++made.sparedSlices;
@@ -132,8 +137,11 @@ class CutPlanner {
         made.seconds += subject_.secondsOf({slice});
         made.savedSeconds += subject_.secondsOf({slice});
       }
-      made.savedSeconds += seconds * (1 - after / secondsOf(body));
+      made.savedSeconds += seconds * (1 - secondsOf(remaining) / secondsOf(body));
+      modelled += runs * estimateOf(body);
+      taken += seconds;
     }
+    if (modelled > 0) made.savedSeconds -= storing * taken / modelled;
     made.repeats = needed > 0 ? computed / needed : 1;
     return made;
   }
@@ -171,6 +179,12 @@ class CutPlanner {
   }
 
   KernelWork workOf(const KernelBody& body) const { return subject_.model.profile(body, true).work(); }
+
+  // As the kernels' own estimates are made, which hides what is computed twice.
+  double estimateOf(const KernelBody& body) const {
+    return estimateBody(module_, subject_.model, body).total +
+           secondsInMathCalls(module_, body, subject_.model.device());
+  }
 
   double secondsOf(const KernelBody& body) const {
     return subject_.model.time(workOf(body)).total + secondsInMathCalls(module_, body, subject_.model.device());
