@@ -57,9 +57,9 @@ void putLevers(Editor& edit, const std::set<Use>& uses, bool isGpu) {
 absl::StatusOr<Step> withLevers(const Module& input, const Options& options) {
   Editor edit(input);
   std::set<Use> uses;
-  for (const Override& edge : options.overrides) {
-    ASSIGN_OR_RETURN(const auto pair, findPair(input, edge.producer, edge.consumer));
-    for (const Use use : usesBetween(edit, pair.first, pair.second)) uses.insert(use);
+  ASSIGN_OR_RETURN(const auto pairs, findPairs(input, options.overrides));
+  for (const auto& [producer, consumer] : pairs) {
+    for (const Use use : usesBetween(edit, producer, consumer)) uses.insert(use);
   }
   putLevers(edit, uses, options.targetsGpu());
   Edit made = std::move(edit).finish();
