@@ -123,25 +123,25 @@ absl::StatusOr<std::string> compileCallable(const Step& planned, const Options& 
          encoded;
 }
 
-absl::StatusOr<std::string> explainRefusal(const Module& input, const Options& options, const absl::Status& refusal) {
+absl::StatusOr<std::string> explainRefusal(const Module& module, const Options& options, const absl::Status& refusal) {
   ASSIGN_OR_RETURN(const cpu::Compiler compiler, cpu::Compiler::create());
   const cpu::BuildOptions build{compiler.unit(), options.inForce().cpuCount};
   std::map<CompId, std::string> firstReasons;
   const auto reasonFor = [&](const Instruction& instruction) -> std::string {
-    if (isKernel(instruction)) return std::string(cpu::buildKernel(input, instruction, build).status().message());
+    if (isKernel(instruction)) return std::string(cpu::buildKernel(module, instruction, build).status().message());
     for (const CompId callee : instruction.callees()) {
       if (firstReasons.contains(callee)) return firstReasons[callee];
     }
     return "";
   };
   nlohmann::json refused = nlohmann::json::array();
-  for (const CompId computation : sequentialComputations(input)) {
-    for (const InstrId id : input[computation].instructions) {
-      const std::string reason = reasonFor(input[id]);
+  for (const CompId computation : sequentialComputations(module)) {
+    for (const InstrId id : module[computation].instructions) {
+      const std::string reason = reasonFor(module[id]);
       if (reason.empty()) continue;
       firstReasons.try_emplace(computation, reason);
-      if (computation == input.entry && input[id].metadata != nullptr)
-        refused.push_back({{"op_name", input[id].metadata->opName}, {"reason", reason}});
+      if (computation == module.entry && module[id].metadata != nullptr)
+        refused.push_back({{"op_name", module[id].metadata->opName}, {"reason", reason}});
     }
   }
   return headerLine({{"refusal", std::string(refusal.message())}, {"refused", refused}});

@@ -18,6 +18,6 @@ absl::StatusOr<std::string> compileCallable(const Step& planned, const Options& 
 
 // In place of that, the JSON has the `refusal`, and `refused[]`: the `op_name` and `reason` of each instruction of
 // the entry that has no code, or calls one that has none.
-absl::StatusOr<std::string> explainRefusal(const Module& input, const Options& options, const absl::Status& refusal);
+absl::StatusOr<std::string> explainRefusal(const Module& module, const Options& options, const absl::Status& refusal);
 
 }  // namespace fusescope

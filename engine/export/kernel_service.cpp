@@ -48,7 +48,7 @@ absl::StatusOr<std::string> exportCallable(const Module& input, const Options& o
   ASSIGN_OR_RETURN(const Trace fused, runPipeline(withRowMajorResults(input), options));
   ASSIGN_OR_RETURN(const Trace planned, withOwnBuffers(fused, options));
   const absl::StatusOr<Message> answer = Commission(planned.last(), options, {}).ask("callable", {});
-  if (absl::IsUnimplemented(answer.status())) return explainRefusal(input, options, answer.status());
+  if (absl::IsUnimplemented(answer.status())) return explainRefusal(planned.last().module, options, answer.status());
   RETURN_IF_ERROR(answer);
   return answer->get<std::string>();
 }

@@ -16,53 +16,109 @@ char letterOf(const Instruction& call, absl::string_view key, absl::string_view 
   return found == letters.end() ? '\0' : *found;
 }
 
-std::optional<LapackCall> solveOf(const Instruction& call, const Shape& a, const Shape& b) {
-  const char side = letterOf(call, "side", "LR");
-  const char triangle = letterOf(call, "uplo", "LU");
-  const char transposition = letterOf(call, "trans_x", "NTC");
-  const char diagonal = letterOf(call, "diag", "NU");
-  if (side == 0 || triangle == 0 || transposition == 0 || diagonal == 0 || b.rank() != a.rank()) return std::nullopt;
-  Dims dims = a.dims;
-  const int free = b.rank() - (side == 'L' ? 1 : 2);
-  dims[free] = b.dims[free];
-  if (!compatible(b, Shape::array(a.type, dims)) || !compatible(call.shape, b)) return std::nullopt;
-  return LapackCall{LapackCall::Routine::TriangularSolve,
-                    Attributes()
-                        .setInteger(Attr::LeftSide, side == 'L')
-                        .setInteger(Attr::Lower, triangle == 'L')
-                        .setInteger(Attr::UnitDiagonal, diagonal == 'U')
-                        .setText(Attr::TransposeA, transposition == 'N' ? "NO_TRANSPOSE" : "TRANSPOSE")};
+char prefixOf(ElementType type) {
+  const bool isSingle = componentType(type) == ElementType::F32;
+  return isComplex(type) ? (isSingle ? 'c' : 'z') : (isSingle ? 's' : 'd');
 }
+
+class CallReader {
+ public:
+  CallReader(const Module& module, const Instruction& call, const Shape& matrices)
+      : module_(module),
+        call_(call),
+        a_(matrices),
+        height_(a_.dims[a_.rank() - 2]),
+        width_(a_.dims.back()),
+        steps_(std::min(height_, width_)) {}
+
+  std::optional<LapackCall> read(absl::string_view name) const {
+    using enum LapackCall::Routine;
+    const Shape status = each(ElementType::S32, {});
+    const Shape square = each(a_.type, {width_, width_});
+    const Shape values = each(componentType(a_.type), {steps_});
+    const char triangle = letterOf(call_, "uplo", "LU");
+    const Attributes half = Attributes().setInteger(Attr::Lower, triangle == 'L');
+    if (name == "potrf" && triangle != 0) return ifShaped({Cholesky, half}, {square}, {square, status});
+    if (name == "trsm" && triangle != 0) return solve(half);
+    if (name == "getrf") return ifShaped({Lu}, {a_}, {a_, each(ElementType::S32, {steps_}), status});
+    if (name == "gtsv") {
+      const Shape band = each(a_.type, {height_});
+      return ifShaped({TridiagonalSolve}, {band, band, band, a_}, {band, band, band, a_, status});
+    }
+    if (name == "geqrf") return ifShaped({Qr}, {a_}, {a_, each(a_.type, {steps_})});
+    if (name == (isComplex(a_.type) ? "ungqr" : "orgqr") && height_ >= width_) {
+      const std::int64_t count = std::min(width_, module_[call_.operands.back()].shape.dims.back());
+      return ifShaped({QrBasis}, {a_, each(a_.type, {count})}, {a_});
+    }
+    if (name == (isComplex(a_.type) ? "heevd" : "syevd") && triangle != 0 && letterOf(call_, "mode", "VN") != 0)
+      return ifShaped({Eigenvalues, half}, {square}, {square, values, status});
+    if ((name != "gesdd" && name != "gesvd") || letterOf(call_, "mode", "ASN") == 0) return std::nullopt;
+    const auto withVectors = [&](std::int64_t left, std::int64_t right) {
+      return ifShaped({SingularValues}, {a_},
+                      {a_, values, each(a_.type, {height_, left}), each(a_.type, {right, width_}), status});
+    };
+    const std::optional<LapackCall> thin = withVectors(steps_, steps_);
+    return thin ? thin : withVectors(height_, width_);
+  }
+
+ private:
+  // An array with those dimensions for each matrix.
+  Shape each(ElementType type, DimSpan dims) const {
+    Dims all(a_.dims.begin(), a_.dims.end() - 2);
+    all.insert(all.end(), dims.begin(), dims.end());
+    return Shape::array(type, all);
+  }
+
+  std::optional<LapackCall> ifShaped(LapackCall meant, const std::vector<Shape>& operands,
+                                     const std::vector<Shape>& results) const {
+    const auto fits = [&](InstrId id, const Shape& shape) { return compatible(module_[id].shape, shape); };
+    if (!std::ranges::equal(call_.operands, operands, fits) ||
+        !compatible(call_.shape, results.size() == 1 ? results.front() : Shape::tuple(results)))
+      return std::nullopt;
+    return meant;
+  }
+
+  // The matrices are the right-hand sides.
+  std::optional<LapackCall> solve(Attributes attributes) const {
+    const char side = letterOf(call_, "side", "LR");
+    const char transposition = letterOf(call_, "trans_x", "NTC");
+    const char diagonal = letterOf(call_, "diag", "NU");
+    if (side == 0 || transposition == 0 || diagonal == 0) return std::nullopt;
+    attributes.setInteger(Attr::LeftSide, side == 'L').setInteger(Attr::UnitDiagonal, diagonal == 'U');
+    attributes.setText(Attr::TransposeA, transposition == 'N'   ? "NO_TRANSPOSE"
+                                         : transposition == 'T' ? "TRANSPOSE"
+                                                                : "ADJOINT");
+    const std::int64_t size = side == 'L' ? height_ : width_;
+    return ifShaped({LapackCall::Routine::TriangularSolve, attributes}, {each(a_.type, {size, size}), a_}, {a_});
+  }
+
+  const Module& module_;
+  const Instruction& call_;
+  const Shape& a_;
+  std::int64_t height_, width_, steps_;
+};
 
 }  // namespace
 
 std::optional<LapackCall> lapackCallOf(const Module& module, const Instruction& instruction) {
-  const auto isMatrices = [&](InstrId id) {
+  const auto isFilled = [&](InstrId id) {
     const Shape& shape = module[id].shape;
-    return shape.isArray() && shape.rank() >= 2 && shape.dynamicDims == 0 && shape.elementCount() > 0;
+    return shape.isArray() && shape.rank() >= 1 && shape.dynamicDims == 0 && shape.elementCount() > 0;
   };
-  if (instruction.opcode != Opcode::CustomCall || instruction.isOpaque() || instruction.operands.empty() ||
-      !std::ranges::all_of(instruction.operands, isMatrices))
+  if (instruction.opcode != Opcode::CustomCall || instruction.isOpaque() ||
+      !std::ranges::all_of(instruction.operands, isFilled))
     return std::nullopt;
-  const Shape& a = module.operand(instruction, 0).shape;
+  // The last operand of the highest rank has the sizes of all the others.
+  const Shape* matrices = nullptr;
+  for (const InstrId id : instruction.operands) {
+    if (module[id].shape.rank() >= (matrices != nullptr ? matrices->rank() : 2)) matrices = &module[id].shape;
+  }
   absl::string_view name = instruction.attributes.text(Attr::CustomCallTarget);
-  if ((a.type != ElementType::F32 && a.type != ElementType::F64) ||
-      !absl::ConsumePrefix(&name, a.type == ElementType::F32 ? "lapack_s" : "lapack_d") ||
-      instruction.operands.size() != (name == "trsm_ffi" ? 2 : 1))
+  if (matrices == nullptr || !isLapackType(matrices->type) ||
+      !absl::ConsumePrefix(&name, std::string("lapack_") + prefixOf(matrices->type)) ||
+      !absl::ConsumeSuffix(&name, "_ffi"))
     return std::nullopt;
-
-  Dims batch(a.dims.begin(), a.dims.end() - 2);
-  const Shape status = Shape::array(ElementType::S32, batch);
-  batch.push_back(std::min(a.dims.back(), a.dims[a.rank() - 2]));
-  if (name == "getrf_ffi" &&
-      compatible(instruction.shape, Shape::tuple({a, Shape::array(ElementType::S32, batch), status})))
-    return LapackCall{LapackCall::Routine::Lu};
-  if (a.dims.back() != a.dims[a.rank() - 2]) return std::nullopt;
-  if (name == "trsm_ffi") return solveOf(instruction, a, module.operand(instruction, 1).shape);
-  const char triangle = letterOf(instruction, "uplo", "LU");
-  if (name != "potrf_ffi" || triangle == 0 || !compatible(instruction.shape, Shape::tuple({a, status})))
-    return std::nullopt;
-  return LapackCall{LapackCall::Routine::Cholesky, Attributes().setInteger(Attr::Lower, triangle == 'L')};
+  return CallReader(module, instruction, *matrices).read(name);
 }
 
 }  // namespace fusescope

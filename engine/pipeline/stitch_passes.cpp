@@ -21,7 +21,8 @@ std::vector<Stage> stitchStages(const Options& options) {
   const Stage unrolling{{"expand-updates", "unroll-loops", "inline-calls", "simplify-tuples"}};
   const Stage tidying{{"simplify-algebra", "fold-constants", "simplify-algebra", "cse", "dce"}};
   if (options.targetsGpu()) return {unrolling, tidying, fusing};
-  return {{{"expand-linear-algebra", "expand-random-bits", "split-complex", "regroup-sums", "spread-scatters"}},
+  return {{{"expand-linear-algebra", "expand-random-bits", "split-complex", "shorten-sorts", "split-dilations",
+            "regroup-sums", "spread-scatters"}},
           unrolling,
           tidying,
           {{"hoist-invariants", "simplify-tuples", "dce", "choose-layouts", "dce"}},
@@ -35,11 +36,15 @@ void addStitchPasses(Catalogue& catalogue) {
   catalogue.passes.insert(
       catalogue.passes.end(),
       {{"expand-linear-algebra",
-        "Writes Cholesky and LU factors and triangular solves, also those that call LAPACK, as dots and short loops.",
+        "Writes factors, solves, eigenvalues and singular values, also those that call LAPACK, as dots and loops.",
         [](PassContext& context) { return expandLinearAlgebra(context.edit); }},
        {"split-complex",
         "Computes with real and imaginary parts as two arrays, and cuts Fourier transforms into short ones.",
         [](PassContext& context) { return splitComplex(context.edit); }},
+       {"shorten-sorts", "Turns a sort of which only a few elements at one end are read into a topk.",
+        [](PassContext& context) { return shortenSorts(context.edit); }},
+       {"split-dilations", "Turns a transposed convolution into several small ones that multiply no zeros.",
+        [](PassContext& context) { return splitDilations(context.edit); }},
        {"expand-updates",
         "Turns a scatter or an update that needs a whole pass anyway into a select, which can be fused.",
         [](PassContext& context) { return expandUpdates(context.edit); }},

@@ -19,6 +19,7 @@ from ._internals import Jaxpr, core, lower_for_engine, source_info_util
 
 _OPTIONS = ("--step", "input", "--heuristic", "stitch", "--target", "host")
 _SECONDS = 600
+_OPEN_SIGNS = "the signs of its vectors are LAPACK's choice, and Fusescope's would differ"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +67,11 @@ def _processor() -> list[str]:
 
 def compile_jaxpr(jaxpr: Jaxpr, donated: Collection[int]) -> Program | Refusal:
     """For a piece without effects. Raises FusescopeError if the engine fails."""
+    signed = {number: _OPEN_SIGNS for number, equation in enumerate(jaxpr.eqns)
+              if any(each.primitive.name in ("eigh", "svd") for each in _jaxprs.nested([equation]))}
+    if signed:
+        return Refusal(_OPEN_SIGNS, signed)
+
     def label(number: int, source: Any) -> Any:
         return source.replace(name_stack=source_info_util.new_name_stack(f"equation{number}"))
 

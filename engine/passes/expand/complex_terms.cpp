@@ -5,9 +5,7 @@
 namespace fusescope::terms {
 namespace {
 
-Term absolute(Term x) { return map(Opcode::Abs, {x}); }
 Term isNegative(Term x) { return compare(x, "LT", 0); }
-Term zeroIf(Term condition, Term x) { return select(condition, like(x, 0), x); }
 
 // |x| is larger * sqrt(1 + ratio^2), which does not overflow on the way.
 struct Proportions {
@@ -46,13 +44,26 @@ Complex logarithm(Complex x) {
           map(Opcode::Atan2, {x.im, x.re})};
 }
 
+// Near zero, (e^re - 1) cos(im) + (cos(im) - 1) keeps its digits.
+Complex exponentialLessOne(Complex x) {
+  const Complex whole = exponential(x);
+  const Term sine = map(Opcode::Sine, {x.im * 0.5});
+  const Term near = map(Opcode::ExponentialMinusOne, {x.re}) * map(Opcode::Cosine, {x.im}) - sine * sine * 2;
+  return {select(compare(x.re, "LT", 1), near, whole.re + -1), whole.im};
+}
+
+Complex logarithmOfOnePlus(Complex x) {
+  const Complex far = logarithm({x.re + 1, x.im});
+  const Term near = map(Opcode::LogPlusOne, {x.re * (x.re + 2) + x.im * x.im}) * 0.5;
+  return {select(compare(absolute(x.re) + absolute(x.im), "LT", 0.5), near, far.re), far.im};
+}
+
 Complex squareRoot(Complex x) {
   const Term larger = map(Opcode::Sqrt, {magnitude(x) * 0.5 + absolute(x.re) * 0.5});
   const Term smaller = zeroIf(compare(larger, "EQ", 0), absolute(x.im) * 0.5 / larger);
   const Term im = select(isNegative(x.re), larger, smaller);
   // On the cut, the sign of zero picks the side.
-  const Term isBelow = isNegative(x.im) | isNegative(like(x.im, 1) / x.im);
-  return {select(isNegative(x.re), smaller, larger), select(isBelow, -im, im)};
+  return {select(isNegative(x.re), smaller, larger), select(hasMinusSign(x.im), -im, im)};
 }
 
 Complex raised(Complex x, Complex y) {
@@ -118,6 +129,18 @@ std::optional<Complex> functionOf(Opcode opcode, Complex x, Complex y) {
       return exponential(x);
     case Opcode::Log:
       return logarithm(x);
+    case Opcode::ExponentialMinusOne:
+      return exponentialLessOne(x);
+    case Opcode::LogPlusOne:
+      return logarithmOfOnePlus(x);
+    case Opcode::Logistic: {
+      const Complex power = exponential({-x.re, -x.im});
+      return quotient({like(x.re, 1), like(x.re, 0)}, {power.re + 1, power.im});
+    }
+    case Opcode::Tan: {
+      const Complex turned = hyperbolicTangent({-x.im, x.re});
+      return Complex{turned.im, -turned.re};
+    }
     case Opcode::Sqrt:
       return squareRoot(x);
     case Opcode::Rsqrt:

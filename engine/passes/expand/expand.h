@@ -9,8 +9,14 @@ namespace fusescope {
 // becomes fusions that each take one short dimension. Only the less common functions keep their complex numbers.
 absl::Status splitComplex(Editor& edit);
 
-// Writes real Cholesky and LU factors and triangular solves, also where they are calls to LAPACK, as dots and loops.
+// Writes cholesky, triangular-solve and the calls that kernel/lapack_calls.h knows as dots and loops.
 absl::Status expandLinearAlgebra(Editor& edit);
+
+// Where only a few of the first or last elements of each sorted row are read, picks those with a topk.
+absl::Status shortenSorts(Editor& edit);
+
+// A transposed convolution spreads its input out with zeros. This makes it several that multiply none of them.
+absl::Status splitDilations(Editor& edit);
 
 // A scatter that adds many updates into a small array runs on one core. This gives each share of the updates an array
 // of its own, and adds those up.

@@ -116,12 +116,43 @@ class ComplexSplitter {
     return {same(re), same(im)};
   }
 
-  std::optional<Complex> folded() {
+  // Parameter if the combiner gives its second number. Nothing unless it is that, a sum or a product.
+  std::optional<Opcode> combination() const {
     const Computation& combiner = origin_.edit[it_.attributes.computation(Attr::ToApply)];
     const Instruction& root = origin_.edit[combiner.root];
-    const bool adds = root.opcode == Opcode::Add && std::ranges::is_permutation(root.operands, combiner.parameters);
-    if (!adds && root.id != combiner.parameters[1]) return std::nullopt;
-    it_.attributes.setComputation(Attr::ToApply, addCombiner(operand(0), root.opcode, componentType(it_.shape.type)));
+    const bool commutes = (root.opcode == Opcode::Add || root.opcode == Opcode::Multiply) &&
+                          std::ranges::is_permutation(root.operands, combiner.parameters);
+    if (combiner.parameters.size() != 2 || (!commutes && root.id != combiner.parameters[1])) return std::nullopt;
+    return root.opcode;
+  }
+
+  // A product mixes the parts, so both go through one instruction.
+  Complex foldedTogether() {
+    Editor& edit = origin_.edit;
+    const CompId combiner = edit.addComputation("multiply");
+    Terms given;
+    for (int i = 0; i < 4; ++i) {
+      given.push_back(
+          {&origin_, edit.add(combiner, makeParameter(i, Shape::scalar(componentType(it_.shape.type))), {origin_.id})});
+    }
+    const Complex product = Complex{given[0], given[1]} * Complex{given[2], given[3]};
+    edit.setRoot(combiner, tuple({product.re, product.im}).id);
+    Terms operands;
+    for (std::size_t slot = 0; slot < it_.operands.size(); ++slot) {
+      const Terms each = isComplex(operand(slot).type()) ? elements(takenApart(operand(slot))) : Terms{operand(slot)};
+      operands.insert(operands.end(), each.begin(), each.end());
+    }
+    const Term both = apply(it_.opcode, Shape::tuple({shapeOfPart(it_.shape), shapeOfPart(it_.shape)}), operands,
+                            it_.attributes.setComputation(Attr::ToApply, combiner));
+    return {element(both, 0), element(both, 1)};
+  }
+
+  std::optional<Complex> combined() {
+    const std::optional<Opcode> opcode = combination();
+    if (!opcode) return std::nullopt;
+    if (it_.opcode == Opcode::Map) return functionOf(*opcode, parts(0), parts(1));
+    if (opcode == Opcode::Multiply) return foldedTogether();
+    it_.attributes.setComputation(Attr::ToApply, addCombiner(operand(0), *opcode, componentType(it_.shape.type)));
     return partByPart();
   }
 
@@ -173,7 +204,8 @@ class ComplexSplitter {
       case Opcode::Reduce:
       case Opcode::ReduceWindow:
       case Opcode::Scatter:
-        return folded();
+      case Opcode::Map:
+        return combined();
       case Opcode::Dot:
       case Opcode::Convolution:
         return multiplied();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/kernel/rounding.h"
 #include "engine/passes/simplify/rewriting.h"
 
 namespace fusescope::terms {
@@ -62,6 +63,23 @@ Term convert(Term x, ElementType type) {
   return x.type() == type ? x : apply(Opcode::Convert, Shape::array(type, x.dims()), {x});
 }
 
+Term absolute(Term x) { return apply(Opcode::Abs, Shape::array(componentType(x.type()), x.dims()), {x}); }
+
+Term realPart(Term x) {
+  return isComplex(x.type()) ? apply(Opcode::Real, Shape::array(componentType(x.type()), x.dims()), {x}) : x;
+}
+
+Term imaginaryPart(Term x) {
+  return isComplex(x.type()) ? apply(Opcode::Imag, Shape::array(componentType(x.type()), x.dims()), {x}) : like(x, 0);
+}
+
+Term conjugate(Term x) {
+  if (!isComplex(x.type())) return x;
+  return apply(Opcode::Complex, Shape::array(x.type(), x.dims()), {realPart(x), -imaginaryPart(x)});
+}
+
+Term hasMinusSign(Term x) { return compare(x, "LT", 0) | compare(like(x, 1) / x, "LT", 0); }
+
 Term reshape(Term x, DimSpan dims) {
   return x.dims() == dims ? x : apply(Opcode::Reshape, Shape::array(x.type(), dims), {x});
 }
@@ -88,13 +106,13 @@ Term spread(Term x, DimSpan dims) {
   return broadcast(reshape(x, sizes), dims, places);
 }
 
-Term slice(Term x, int dimension, std::int64_t start, std::int64_t limit) {
-  if (limit - start == x.size(dimension)) return x;
+Term slice(Term x, int dimension, std::int64_t start, std::int64_t limit, std::int64_t stride) {
+  const Dims dims = resized(x, dimension, ceilDiv(limit - start, stride));
+  if (dims == x.dims()) return x;
   std::vector<SliceDim> ranges;
   for (const std::int64_t size : x.dims()) ranges.push_back({0, size});
-  ranges[x.axis(dimension)] = {start, limit};
-  return apply(Opcode::Slice, Shape::array(x.type(), resized(x, dimension, limit - start)), {x},
-               Attributes().set(Attr::Slice, ranges));
+  ranges[x.axis(dimension)] = {start, limit, stride};
+  return apply(Opcode::Slice, Shape::array(x.type(), dims), {x}, Attributes().set(Attr::Slice, ranges));
 }
 
 Term reverse(Term x, int dimension) {
@@ -103,6 +121,7 @@ Term reverse(Term x, int dimension) {
 
 Term concatenate(const Terms& parts, int dimension) {
   const Term first = parts.front();
+  if (parts.size() == 1) return first;
   std::int64_t size = 0;
   for (const Term part : parts) size += part.size(dimension);
   return apply(Opcode::Concatenate, Shape::array(first.type(), resized(first, dimension, size)), parts,
@@ -117,6 +136,27 @@ Term sliceAt(Term x, int dimension, Term position) {
 
 Term updateAt(Term x, int dimension, Term position, Term update) {
   return apply(Opcode::DynamicUpdateSlice, x.shape(), withStarts({x, update}, dimension, position));
+}
+
+Term padded(Term x, int dimension, std::int64_t low, std::int64_t high) {
+  if (low == 0 && high == 0) return x;
+  std::vector<PadDim> padding(x.rank());
+  padding[x.axis(dimension)] = {low, high};
+  return apply(Opcode::Pad, Shape::array(x.type(), resized(x, dimension, low + x.size(dimension) + high)),
+               {x, scalar(x, x.type(), 0)}, Attributes().set(Attr::Padding, padding));
+}
+
+Term rowsOf(Term x, Term numbers) {
+  return apply(Opcode::Gather, Shape::array(x.type(), resized(x, 1, numbers.size(-1))),
+               {x, reshape(numbers, {x.size(0), numbers.size(-1)})},
+               Attributes()
+                   .setInts(Attr::OffsetDims, {2})
+                   .setInts(Attr::CollapsedSliceDims, {1})
+                   .setInts(Attr::StartIndexMap, {1})
+                   .setInts(Attr::OperandBatchingDims, {0})
+                   .setInts(Attr::StartIndicesBatchingDims, {0})
+                   .setInteger(Attr::IndexVectorDim, 2)
+                   .setInts(Attr::SliceSizes, {1, 1, x.size(2)}));
 }
 
 CompId addCombiner(Term place, Opcode opcode, ElementType type) {

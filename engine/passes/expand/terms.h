@@ -51,19 +51,31 @@ inline Term compare(Term x, const char* direction, double y) { return compare(x,
 inline Term select(Term condition, Term ifTrue, Term ifFalse) {
   return map(Opcode::Select, {condition, ifTrue, ifFalse});
 }
+inline Term zeroIf(Term condition, Term x) { return select(condition, like(x, 0), x); }
 Term convert(Term x, ElementType type);
+// These take real numbers too.
+Term absolute(Term x);
+Term realPart(Term x);
+Term imaginaryPart(Term x);
+Term conjugate(Term x);
+// Minus zero counts.
+Term hasMinusSign(Term x);
 
 Term reshape(Term x, DimSpan dims);
 Term transpose(Term x, DimSpan order);
 Term broadcast(Term x, DimSpan dims, DimSpan places);
 // Repeats a scalar, or an array along its dimensions of size 1.
 Term spread(Term x, DimSpan dims);
-Term slice(Term x, int dimension, std::int64_t start, std::int64_t limit);
+Term slice(Term x, int dimension, std::int64_t start, std::int64_t limit, std::int64_t stride = 1);
 Term reverse(Term x, int dimension);
 Term concatenate(const Terms& parts, int dimension);
 // One position along a dimension, which stays with size 1.
 Term sliceAt(Term x, int dimension, Term position);
 Term updateAt(Term x, int dimension, Term position, Term update);
+// Zeros before and after.
+Term padded(Term x, int dimension, std::int64_t low, std::int64_t high);
+// From each matrix of a batch, the rows that its own row of `numbers` names.
+Term rowsOf(Term x, Term numbers);
 // Of two scalars; the second alone if the opcode is Parameter.
 CompId addCombiner(Term place, Opcode opcode, ElementType type);
 // The dimension stays, with size 1.

@@ -102,6 +102,20 @@ void cutAlongTheSum(Replacement& made, const std::array<Factor, 2>& factors) {
   made.finish(made.sum(made.add(Opcode::Dot, joined({parts}, result.dims), operands, attributes), {0}));
 }
 
+// Terms are packed with the last summed dimension innermost, so that should be one that lies so in an operand.
+void orderTheSum(Editor& edit, const Instruction& dot) {
+  const Factor left = factorOf(edit, dot, 0);
+  const Factor right = factorOf(edit, dot, 1);
+  if (std::ranges::is_sorted(left.summed) || std::ranges::is_sorted(right.summed) || !isPlain(edit, dot)) return;
+  Dims ascending = left.summed;
+  std::ranges::sort(ascending);
+  Dims partners;
+  for (const std::int64_t place : placesOf(ascending, left.summed)) partners.push_back(right.summed[place]);
+  edit.update(dot.id, [&](Instruction& changed) {
+    changed.attributes.setInts(Attr::LhsContractingDims, ascending).setInts(Attr::RhsContractingDims, partners);
+  });
+}
+
 void regroupDot(Editor& edit, const Instruction& dot) {
   const auto isAlike = [&](InstrId operand) {
     const Shape& shape = edit[operand].shape;
@@ -171,6 +185,7 @@ void reduceRowsFirst(Editor& edit, const Instruction& reduce) {
 
 absl::Status regroupSums(Editor& edit) {
   RETURN_IF_ERROR(forEachSequential(edit, [&](const Instruction& instruction) {
+    if (instruction.opcode == Opcode::Dot) return orderTheSum(edit, instruction);
     if (instruction.opcode == Opcode::Transpose) exchangeFactors(edit, instruction);
   }));
   return forEachSequential(edit, [&](const Instruction& instruction) {

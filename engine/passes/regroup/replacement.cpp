@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "engine/kernel/plain_folds.h"
 #include "engine/kernel/schedule/digits.h"
@@ -84,16 +85,16 @@ bool mayRegroup(const Editor& edit, const Instruction& fold) {
   const Computation& reducer = edit[fold.attributes.computation(Attr::ToApply)];
   const Instruction& root = edit[reducer.root];
   if (input.type != fold.shape.type || root.shape.type != input.type || input.dynamicDims != 0 ||
-      isComplex(input.type) || init.opcode != Opcode::Constant || init.literal == nullptr)
+      init.opcode != Opcode::Constant || init.literal == nullptr)
     return false;
-  const double start = isFloat(input.type) ? init.literal->real(0) : static_cast<double>(init.literal->integer(0));
+  const std::complex<double> start = init.literal->complex(0);
   // Such as the sum of logarithms, whose terms start from minus infinity.
-  if (!std::ranges::is_permutation(root.operands, reducer.parameters)) return std::isinf(start);
+  if (!std::ranges::is_permutation(root.operands, reducer.parameters)) return std::isinf(start.real());
   switch (root.opcode) {
     case Opcode::Add:
-      return start == 0;
+      return start == 0.0;
     case Opcode::Multiply:
-      return start == 1;
+      return start == 1.0;
     case Opcode::Maximum:
     case Opcode::Minimum:
     case Opcode::And:

@@ -1,16 +1,12 @@
 #include <algorithm>
 #include <array>
 #include <complex>
-#include <limits>
 #include <numbers>
 
-#include "engine/kernel/lapack_calls.h"
 #include "engine/runtime/interpreter/operations.h"
 
 namespace fusescope::interpreter {
 namespace {
-
-using Complex = std::complex<double>;
 
 // Products are summed in the widest type that holds the operands and the result, and narrowed once.
 ElementType wideType(const Call& call) {
@@ -21,10 +17,6 @@ ElementType wideType(const Call& call) {
 
 Literal widened(const Literal& array, DimSpan order, ElementType type) {
   return converted(transposed(array, order), type);
-}
-
-void narrowInto(const Literal& wide, Literal& result) {
-  std::ranges::copy(converted(wide, result.type()).bytes(), result.bytes().begin());
 }
 
 // Adds a row vector times a matrix to a row of sums. The three arrays have one wide type.
@@ -168,112 +160,6 @@ void fft(const Call& call, Literal& result) {
   narrowInto(withRowLength(std::move(numbers), result.shape().dims.back()), result);
 }
 
-// One matrix of a batch, perhaps seen transposed.
-struct Matrix {
-  Complex* numbers;
-  std::int64_t rowStep, columnStep;
-
-  static Matrix of(Literal& batch, std::int64_t number, bool isTransposed) {
-    const Dims& dims = batch.shape().dims;
-    Complex* first = numbersOf<Complex>(batch) + number * dims.back() * dims[dims.size() - 2];
-    return isTransposed ? Matrix{first, 1, dims.back()} : Matrix{first, dims.back(), 1};
-  }
-  Complex& operator()(std::int64_t row, std::int64_t column) const {
-    return numbers[row * rowStep + column * columnStep];
-  }
-};
-
-// Leaves the other triangle alone. Gives the number of the first step that fails, or 0.
-std::int64_t factorInPlace(const Matrix& l, std::int64_t size) {
-  std::int64_t failed = 0;
-  for (std::int64_t j = 0; j < size; ++j) {
-    for (std::int64_t i = j; i < size; ++i) {
-      for (std::int64_t k = 0; k < j; ++k) l(i, j) -= l(i, k) * std::conj(l(j, k));
-    }
-    if (failed == 0 && !(l(j, j).real() > 0)) failed = j + 1;
-    l(j, j) = failed == 0 ? std::sqrt(l(j, j).real()) : std::numeric_limits<double>::quiet_NaN();
-    for (std::int64_t i = j + 1; i < size; ++i) l(i, j) /= l(j, j).real();
-  }
-  return failed;
-}
-
-// The other triangle is zero, and a matrix that is not positive definite gives NaNs.
-void cholesky(const Call& call, Literal& result) {
-  const std::int64_t size = result.shape().dims.back();
-  Literal factors = converted(call.operand(0), ElementType::C128);
-  for (std::int64_t number = 0; number < result.size() / (size * size); ++number) {
-    const Matrix l = Matrix::of(factors, number, !call.attributes().flag(Attr::Lower));
-    for (std::int64_t j = 0; j < size; ++j) {
-      for (std::int64_t i = 0; i < j; ++i) l(i, j) = 0;
-    }
-    if (factorInPlace(l, size) != 0) std::fill_n(l.numbers, size * size, std::numeric_limits<double>::quiet_NaN());
-  }
-  narrowInto(factors, result);
-}
-
-// x a = b is solved as its transpose, so that the triangle is always on the left.
-void solveInto(const Call& call, const Attributes& attributes, Literal& result) {
-  const bool isRightSide = !attributes.flag(Attr::LeftSide);
-  const bool isAdjoint = attributes.text(Attr::TransposeA) == "ADJOINT";
-  const bool isTransposed = (isAdjoint || attributes.text(Attr::TransposeA) == "TRANSPOSE") != isRightSide;
-  const bool isLower = attributes.flag(Attr::Lower) != isTransposed;
-  const std::int64_t size = call.operandDims(0).back();
-  const std::int64_t count = call.operand(0).size() / (size * size);
-  Literal triangles = converted(call.operand(0), ElementType::C128);
-  Literal solutions = converted(call.operand(1), ElementType::C128);
-  for (std::int64_t number = 0; number < count; ++number) {
-    const Matrix stored = Matrix::of(triangles, number, isTransposed);
-    const auto a = [&](std::int64_t i, std::int64_t j) { return isAdjoint ? std::conj(stored(i, j)) : stored(i, j); };
-    const auto inOrder = [&](std::int64_t step) { return isLower ? step : size - 1 - step; };
-    const Matrix x = Matrix::of(solutions, number, isRightSide);
-    for (std::int64_t column = 0; column < result.size() / (count * size); ++column) {
-      for (std::int64_t step = 0; step < size; ++step) {
-        const std::int64_t i = inOrder(step);
-        for (std::int64_t done = 0; done < step; ++done) x(i, column) -= a(i, inOrder(done)) * x(inOrder(done), column);
-        if (!attributes.flag(Attr::UnitDiagonal)) x(i, column) /= a(i, i);
-      }
-    }
-  }
-  narrowInto(solutions, result);
-}
-
-void triangularSolve(const Call& call, Literal& result) { solveInto(call, call.attributes(), result); }
-
-// Gives the number of the first step whose pivot is zero, or 0.
-std::int64_t eliminate(const Matrix& a, std::int64_t height, std::int64_t width, std::int32_t* exchanges) {
-  std::int64_t failed = 0;
-  for (std::int64_t j = 0; j < std::min(height, width); ++j) {
-    std::int64_t best = j;
-    for (std::int64_t i = j; i < height; ++i) best = std::abs(a(i, j)) > std::abs(a(best, j)) ? i : best;
-    exchanges[j] = static_cast<std::int32_t>(best + 1);
-    for (std::int64_t k = 0; k < width; ++k) std::swap(a(j, k), a(best, k));
-    if (failed == 0 && a(j, j) == 0.0) failed = j + 1;
-    for (std::int64_t i = j + 1; i < height && a(j, j) != 0.0; ++i) {
-      a(i, j) /= a(j, j).real();
-      for (std::int64_t k = j + 1; k < width; ++k) a(i, k) -= a(i, j).real() * a(j, k);
-    }
-  }
-  return failed;
-}
-
-void lapack(const Call& call, Literal& result) {
-  const LapackCall meant = *lapackCallOf(call.module, call.instruction);
-  if (meant.routine == LapackCall::Routine::TriangularSolve) return solveInto(call, meant.attributes, result);
-  const std::int64_t width = call.operandDims(0).back();
-  const std::int64_t height = call.operandDims(0)[call.operandDims(0).size() - 2];
-  Literal factors = converted(call.operand(0), ElementType::C128);
-  Literal& statuses = result.elements().back();
-  for (std::int64_t number = 0; number < statuses.size(); ++number) {
-    if (meant.routine == LapackCall::Routine::Cholesky) {
-      statuses.setBits(number, factorInPlace(Matrix::of(factors, number, !meant.attributes.flag(Attr::Lower)), width));
-    } else {
-      std::int32_t* exchanges = numbersOf<std::int32_t>(result.elements()[1]) + number * std::min(height, width);
-      statuses.setBits(number, eliminate(Matrix::of(factors, number, false), height, width, exchanges));
-    }
-  }
-  narrowInto(factors, result.elements().front());
-}
-
 }  // namespace
 
 Operation algebraOperation(Opcode opcode) {
@@ -284,12 +170,6 @@ Operation algebraOperation(Opcode opcode) {
       return convolution;
     case Opcode::Fft:
       return fft;
-    case Opcode::Cholesky:
-      return cholesky;
-    case Opcode::TriangularSolve:
-      return triangularSolve;
-    case Opcode::CustomCall:
-      return lapack;
     default:
       return nullptr;
   }

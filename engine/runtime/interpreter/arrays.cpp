@@ -112,4 +112,8 @@ Literal converted(const Literal& array, ElementType type) {
   return result;
 }
 
+void narrowInto(const Literal& wide, Literal& result) {
+  std::ranges::copy(converted(wide, result.type()).bytes(), result.bytes().begin());
+}
+
 }  // namespace fusescope::interpreter

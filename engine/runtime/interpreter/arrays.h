@@ -43,6 +43,7 @@ Dims inverse(DimSpan permutation);
 // Dimension i of the result is dimension order[i] of the array.
 Literal transposed(const Literal& array, DimSpan order);
 Literal converted(const Literal& array, ElementType type);
+void narrowInto(const Literal& wide, Literal& result);
 
 // The elements of an array of f64, u64 or c128.
 template <class Number>

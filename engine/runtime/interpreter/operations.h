@@ -27,6 +27,7 @@ Operation elementOperation(const Module& module, const Instruction& instruction)
 Operation movementOperation(Opcode opcode);
 Operation reductionOperation(Opcode opcode);
 Operation algebraOperation(Opcode opcode);
+Operation matrixOperation(Opcode opcode);
 Operation randomOperation(Opcode opcode);
 
 // Restarts the calling thread's stream of numbers for `rng`.

@@ -17,7 +17,8 @@ bool onlyPassesValues(Opcode opcode) {
 bool runsComputation(Opcode opcode) { return hasTrait(opcode, kControlFlow) || opcode == Opcode::Fusion; }
 
 Operation operationFor(const Module& module, const Instruction& instruction) {
-  for (const auto family : {movementOperation, reductionOperation, algebraOperation, randomOperation}) {
+  for (const auto family :
+       {movementOperation, reductionOperation, algebraOperation, matrixOperation, randomOperation}) {
     if (const Operation operation = family(instruction.opcode)) return operation;
   }
   return elementOperation(module, instruction);
@@ -148,7 +149,8 @@ double Programs::workingBytes(const Step& step) const {
   bytes += literalBytes(instruction.shape);
   if (instruction.opcode == Opcode::Bitcast) return 3 * bytes;
   const bool sorts = instruction.opcode == Opcode::Sort || instruction.opcode == Opcode::Topk;
-  if (!sorts && algebraOperation(instruction.opcode) == nullptr) return bytes;
+  if (!sorts && algebraOperation(instruction.opcode) == nullptr && matrixOperation(instruction.opcode) == nullptr)
+    return bytes;
   // These work on widened copies or on lists of positions, at up to 16 bytes an element.
   auto elements = static_cast<double>(instruction.shape.elementCount());
   for (const InstrId operand : instruction.operands)

@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <complex>
 #include <limits>
 
 #include "engine/hlo/float_codec.h"
 
 namespace fusescope::interpreter {
 namespace {
-
-using Complex = std::complex<double>;
 
 std::uint64_t lowBits(int count) { return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1; }
 int valueBits(Type type) { return type.id == ElementType::Pred ? 1 : type.info->bits; }

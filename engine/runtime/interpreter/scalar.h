@@ -1,11 +1,14 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <cstring>
 
 #include "engine/hlo/module.h"
 
 namespace fusescope::interpreter {
+
+using Complex = std::complex<double>;
 
 // The bytes of one element of any type, as a Literal holds them. Only c128 reaches `high`.
 struct Element {
