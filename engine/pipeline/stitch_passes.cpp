@@ -17,17 +17,17 @@ absl::Status runStitchFusion(PassContext& context) {
 }
 
 std::vector<Stage> stitchStages(const Options& options) {
-  const Stage fusing{{"reshape-to-bitcast", "stitch-fusion", "cse", "dce"}};
+  const Stage fusing{{"reshape-to-bitcast", "stitch-fusion", "cse", "dce", "alternate-buffers", "dce"}};
   const Stage unrolling{{"expand-updates", "unroll-loops", "inline-calls", "simplify-tuples"}};
   const Stage tidying{{"simplify-algebra", "fold-constants", "simplify-algebra", "cse", "dce"}};
-  if (options.targetsGpu()) return {unrolling, tidying, fusing};
+  if (options.targetsGpu())
+    return {{{"expand-random-bits", "split-complex", "expand-short-dots"}}, unrolling, tidying, fusing};
   return {{{"expand-linear-algebra", "expand-random-bits", "split-complex", "shorten-sorts", "split-dilations",
             "regroup-sums", "spread-scatters"}},
           unrolling,
           tidying,
           {{"hoist-invariants", "simplify-tuples", "dce", "choose-layouts", "dce"}},
-          fusing,
-          {{"alternate-buffers", "dce"}}};
+          fusing};
 }
 
 }  // namespace
@@ -40,11 +40,13 @@ void addStitchPasses(Catalogue& catalogue) {
         [](PassContext& context) { return expandLinearAlgebra(context.edit); }},
        {"split-complex",
         "Computes with real and imaginary parts as two arrays, and cuts Fourier transforms into short ones.",
-        [](PassContext& context) { return splitComplex(context.edit); }},
+        [](PassContext& context) { return splitComplex(context.edit, !context.device.isGpu()); }},
        {"shorten-sorts", "Turns a sort of which only a few elements at one end are read into a topk.",
         [](PassContext& context) { return shortenSorts(context.edit); }},
        {"split-dilations", "Turns a transposed convolution into several small ones that multiply no zeros.",
         [](PassContext& context) { return splitDilations(context.edit); }},
+       {"expand-short-dots", "Writes a dot of up to four terms as products and a sum, which a GPU can fuse.",
+        [](PassContext& context) { return expandShortDots(context.edit); }},
        {"expand-updates",
         "Turns a scatter or an update that needs a whole pass anyway into a select, which can be fused.",
         [](PassContext& context) { return expandUpdates(context.edit); }},

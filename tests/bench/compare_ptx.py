@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Print registers, shared memory and global loads of Fusescope's GPU kernels beside XLA's, as a Markdown table.
+"""Print what Fusescope's GPU kernels use and move beside XLA's, as a Markdown table.
 
-DUMPS/NAME holds XLA:GPU's --xla_dump_to output for NAME.hlo, compiled for an H100. Library calls are left out on both
-sides, and a loop's body counts once. Loads are counted by following sampled threads through the PTX's integer
-arithmetic; an element is one of the module's parameters and results.
+DUMPS/NAME holds XLA:GPU's --xla_dump_to output for NAME.hlo, compiled for an H100. Launches, bytes and loads are those
+of a whole run; a loop that has no trip count counts once. Library calls count in launches and bytes only. Loads are
+counted by following sampled threads through the PTX's integer arithmetic. Occupancy is the least that registers and
+shared memory allow a launch.
 """
 
 import argparse
@@ -37,6 +38,7 @@ class Launch:
     entry: str
     blocks: int
     threads: int
+    runs: float
     dynamic_shared: int = 0
 
 
@@ -92,7 +94,7 @@ def loads_of(launch: Launch) -> float:
     chance = random.Random(0)
     counts = [loads_of_thread(lines, chance.randrange(launch.blocks), chance.randrange(launch.threads))
               for _ in range(SAMPLES)]
-    return sum(counts) / SAMPLES * launch.blocks * launch.threads
+    return sum(counts) / SAMPLES * launch.blocks * launch.threads * launch.runs
 
 
 def resources_of(launch: Launch, ptxas: str) -> tuple[int, int, int]:
@@ -107,26 +109,40 @@ def resources_of(launch: Launch, ptxas: str) -> tuple[int, int, int]:
     return registers, shared + launch.dynamic_shared, spills
 
 
-def our_launches(cli: str, module: Path, heuristic: str) -> Iterator[Launch]:
-    command = [cli, "report", str(module), "--target=h100", f"--heuristic={heuristic}", "--codegen", "--assembly"]
-    for kernel in json.loads(subprocess.check_output([*command, "--json"]))["kernels"]:
-        if kernel["shared_bytes"]:
-            for entry, launch in zip(re.findall(r"\.entry (\w+)", kernel["assembly"]), kernel["launches"]):
-                yield Launch(kernel["assembly"], entry, launch["blocks"], launch["threads_per_block"])
+def occupancy_of(threads: int, registers: int, shared: int) -> float:
+    """An H100's SM has 64 warps, 65,536 registers in units of 256 a warp, and 228 KiB, of which a block costs one."""
+    warps = math.ceil(threads / 32)
+    by_registers = 65536 // (256 * math.ceil(registers / 8)) // 4 * 4 // warps
+    return min(64 // warps, by_registers, 228 * 1024 // (shared + 1024)) * warps / 64
 
 
-def xla_launches(dump: Path) -> Iterator[Launch]:
-    texts = [path.read_text() for path in sorted(dump.glob("*.ptx"))]
-    thunks = next(dump.glob("*thunk_sequence.txt")).read_text()
-    for entry, grid, threads, shared in re.findall(r"(\w+) grid: (\[.*?\]) threads: (\[.*?\])\s+\w+: (\d+)", thunks):
-        ptx = next(text for text in texts if f".entry {entry}(" in text)
-        yield Launch(ptx, entry, math.prod(json.loads(grid)), math.prod(json.loads(threads)), int(shared))
+def our_launches(kernel: Any) -> Iterator[Launch]:
+    if kernel["shared_bytes"]:
+        for entry, launch in zip(re.findall(r"\.entry (\w+)", kernel["assembly"]), kernel["launches"]):
+            yield Launch(kernel["assembly"], entry, launch["blocks"], launch["threads_per_block"], kernel["executions"])
 
 
-def summarise(launches: list[Launch], elements: int, ptxas: str) -> list[str]:
-    registers, shared, spills = zip((0, 0, 0), *(resources_of(launch, ptxas) for launch in launches))
-    loads = sum(map(loads_of, launches)) / elements
-    return [str(len(launches)), str(max(registers)), f"{max(shared):,}", str(sum(spills)), f"{loads:.2f}"]
+def xla_launches(kernel: Any, texts: list[str]) -> Iterator[Launch]:
+    for thunk in kernel.get("thunks") or []:
+        if ptx := next((text for text in texts if f".entry {thunk.get('kernel')}(" in text), None):
+            yield Launch(ptx, thunk["kernel"], math.prod(thunk["grid"]), math.prod(thunk["threads"]),
+                         kernel["executions"], thunk["dynamic_shared_bytes"])
+
+
+def summarise(kernels: list[Any], launches: list[Launch], ptxas: str) -> list[str]:
+    used = [resources_of(launch, ptxas) for launch in launches]
+    occupancies = [occupancy_of(launch.threads, *each[:2]) for launch, each in zip(launches, used)]
+    registers, _, spills = zip((0, 0, 0), *used)
+    count = sum(each["executions"] * len(each.get("launches") or each.get("thunks") or [each]) for each in kernels)
+    return [f"{count:,.0f}",
+            f"{sum(each['executions'] * each['bytes_moved'] for each in kernels) / 2**20:,.0f}",
+            f"{sum(map(loads_of, launches)) / 1e6:,.1f}", str(max(registers)), f"{100 * min(occupancies, default=1):.0f}",
+            f"{sum(spills):,}"]
+
+
+def kernels_of(cli: str, source: Path, *options: str) -> list[Any]:
+    kernels: list[Any] = json.loads(subprocess.check_output([cli, "report", source, "--json", *options]))["kernels"]
+    return kernels
 
 
 def main() -> None:
@@ -137,14 +153,17 @@ def main() -> None:
     parser.add_argument("--cli", default="build/bin/fusescope-cli")
     parser.add_argument("--ptxas", default="/usr/local/cuda/bin/ptxas")
     arguments = parser.parse_args()
-    print("| Module | Launches | Most registers | Most shared bytes | Spilled bytes | Loads per element |")
-    print("| --- |" + " --- |" * 5)
+    print("| Module | Launches | MiB moved | Million loads | Most registers | Occupancy, % | Spilled bytes |")
+    print("| --- |" + " --- |" * 6)
     for module in arguments.modules:
-        signature = module.read_text().partition("\n")[0]
-        elements = sum(math.prod(json.loads(dims)) for dims in re.findall(r"\w(\[[\d,]*\])", signature))
-        sides = [list(xla_launches(arguments.dumps / module.stem))]
-        sides += [list(our_launches(arguments.cli, module, name)) for name in arguments.heuristics.split(",")]
-        columns = zip(*(summarise(launches, elements, arguments.ptxas) for launches in sides))
+        dump = arguments.dumps / module.stem
+        texts = [path.read_text() for path in sorted(dump.glob("*.ptx"))]
+        kernels = kernels_of(arguments.cli, dump)
+        sides = [(kernels, [launch for each in kernels for launch in xla_launches(each, texts)])]
+        for name in arguments.heuristics.split(","):
+            kernels = kernels_of(arguments.cli, module, "--target=h100", f"--heuristic={name}", "--codegen", "--assembly")
+            sides.append((kernels, [launch for each in kernels for launch in our_launches(each)]))
+        columns = zip(*(summarise(kernels, launches, arguments.ptxas) for kernels, launches in sides))
         print(f"| {module.stem} |", " | ".join(" / ".join(column) for column in columns), "|", flush=True)
 
 

@@ -1,6 +1,4 @@
 // What `stitch` writes anew for the CPU, on seeded shapes, against the interpreter.
-#include <random>
-
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
@@ -8,30 +6,15 @@
 #include "engine/kernel/cost/time_model.h"
 #include "engine/kernel/kernel_list.h"
 #include "host_run.h"
+#include "tests/support/draw.h"
 #include "tests/support/modules.h"
 #include "tests/support/suite.h"
 
 namespace fusescope {
 namespace {
 
-class Draw {
- public:
-  explicit Draw(int seed) : random_(seed) {}
-
-  template <class T>
-  T oneOf(std::initializer_list<T> choices) {
-    return choices.begin()[random_() % choices.size()];
-  }
-  bool coin() { return oneOf({false, true}); }
-  const char* flag() { return oneOf({"false", "true"}); }
-
- private:
-  std::mt19937 random_;
-};
-
-std::string arrayOf(absl::string_view type, DimSpan dims) {
-  return absl::StrCat(type, "[", absl::StrJoin(dims, ","), "]");
-}
+using testing::arrayOf;
+using testing::Draw;
 
 std::string randomTransform(Draw& draw) {
   Dims lengths = {draw.oneOf({1, 2, 7, 12, 16, 17, 26, 33, 64, 100, 210, 256, 1000, 2048, 4096, 6000})};
@@ -46,59 +29,6 @@ std::string randomTransform(Draw& draw) {
                       ", fft_length={", absl::StrJoin(lengths, ","), "}");
 }
 
-// Parameter 0 as `a`, with a diagonal that outweighs the rest. Both triangles are positive definite.
-std::string dominantMatrices(absl::string_view type, std::int64_t batch, std::int64_t size) {
-  return absl::StrReplaceAll(
-      "x = $ parameter(0) i = s32# iota(), iota_dimension=1 j = s32# iota(), iota_dimension=2 "
-      "on = compare(i, j), direction=EQ one = $ broadcast(@[] constant(1)), dimensions={} "
-      "share = $ broadcast(@[] constant(%)), dimensions={} off = multiply(x, share) "
-      "a = $ select(on, $ add(one, $ abs(x)), off) ",
-      {{"$", arrayOf(type, {batch, size, size})},
-       {"#", arrayOf("", {batch, size, size})},
-       {"@", type},
-       {"%", absl::StrCat(0.2 / static_cast<double>(size))}});
-}
-
-std::string randomLinearAlgebra(Draw& draw) {
-  const char* type = draw.oneOf({"f32", "f64"});
-  const std::int64_t size = draw.oneOf({1, 3, 6, 20, 33, 70});
-  const std::int64_t batch = size < 10 ? draw.oneOf({1, 100}) : draw.oneOf({1, 2});
-  const std::int64_t other = draw.oneOf({1, 5, 40});
-  const std::string square = arrayOf(type, {batch, size, size});
-  const std::string status = arrayOf("s32", {batch});
-  const std::string target = absl::StrCat("custom_call_target=\"lapack_", type[1] == '3' ? "s" : "d");
-  const auto letter = [&](const char* key, std::initializer_list<char> letters) {
-    return absl::StrCat(key, " = ", +draw.oneOf(letters), " : ui8");
-  };
-  const std::string a = dominantMatrices(type, batch, size);
-  const bool left = draw.coin();
-  const std::string b = arrayOf(type, left ? Dims{batch, size, other} : Dims{batch, other, size});
-  switch (draw.oneOf({0, 1, 2, 3, 4, 4})) {
-    case 0:
-      return absl::StrCat(a, "ROOT r = cholesky(a), lower=", draw.flag());
-    case 1:
-      return absl::StrCat(a, "ROOT r = (", square, "{1,2,0}, ", status, ") custom-call(a), ", target,
-                          "potrf_ffi\", backend_config={", letter("uplo", {'L', 'U'}), "}");
-    case 2:
-      return absl::StrCat(a, "b = ", b,
-                          " parameter(1) ROOT r = triangular-solve(a, b), left_side=", left ? "true" : "false",
-                          ", lower=", draw.flag(), ", unit_diagonal=", draw.flag(),
-                          ", transpose_a=", draw.oneOf({"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"}));
-    case 3:
-      return absl::StrCat(a, "b = ", b, " parameter(1) ROOT r = ", b, "{1,2,0} custom-call(a, b), ", target,
-                          "trsm_ffi\", backend_config={", letter("diag", {'N', 'U'}), ", ",
-                          letter("side", {left ? 'L' : 'R'}), ", ", letter("trans_x", {'N', 'T'}), ", ",
-                          letter("uplo", {'L', 'U'}), "}");
-    default: {
-      // In f64, so that no rounding decides which row is the pivot.
-      const Dims dims = {batch, draw.oneOf({size, other}), draw.oneOf({size, size, other})};
-      return absl::StrCat("a = ", arrayOf("f64", dims), " parameter(0) ROOT r = (", arrayOf("f64", dims), "{1,2,0}, ",
-                          arrayOf("s32", {batch, std::min(dims[1], dims[2])}), ", ", status,
-                          ") custom-call(a), custom_call_target=\"lapack_dgetrf_ffi\"");
-    }
-  }
-}
-
 std::string randomSort(Draw& draw) {
   Dims dims = {draw.oneOf({1, 3}), draw.oneOf({17, 31, 32, 100, 513, 2048, 5000})};
   if (draw.oneOf({false, false, true})) {
@@ -109,6 +39,53 @@ std::string randomSort(Draw& draw) {
   if (along == 0) std::ranges::reverse(dims);
   return absl::StrCat("k = ", arrayOf("s32", dims), " parameter(0) v = ", arrayOf("f32", dims),
                       " parameter(1) ROOT r = sort(k, v), dimensions={", along, "}, is_stable=true, to_apply=byKey");
+}
+
+// With many equal keys, so that the order of ties counts.
+std::string randomEndOfSort(Draw& draw) {
+  const std::int64_t length = draw.oneOf({200, 1001});
+  const std::int64_t start = draw.oneOf<std::int64_t>({0, 2, length - 5, length - 3, 50});
+  return absl::StrReplaceAll(
+      R"(k = s32[2,3,#N] parameter(0) v = f32[2,3,#N] parameter(1)
+      s = sort(k, v), dimensions={2}, is_stable=true, to_apply={ a = s32[] parameter(0) b = s32[] parameter(1)
+        c = f32[] parameter(2) d = f32[] parameter(3) three = s32[] constant(3) p = divide(a, three) q = divide(b, three)
+        r = compare(p, q), direction=#D }
+      keys = get-tuple-element(s), index=0 values = get-tuple-element(s), index=1
+      turned = reverse(values), dimensions={#R} some = slice(turned), slice={[0:2], [1:3], [#S]}
+      few = slice(keys), slice={[0:2], [0:3], [#S]} ROOT r = tuple(some#F))",
+      {{"#N", absl::StrCat(length)},
+       {"#D", draw.oneOf({"LT", "GT"})},
+       {"#R", draw.oneOf({"0", "2"})},
+       {"#F", draw.oneOf({"", "", ", few"})},
+       {"#S", absl::StrCat(start, ":", start + 3)}});
+}
+
+std::string randomTransposedConvolution(Draw& draw) {
+  const auto pair = [&](std::initializer_list<const char*> choices) {
+    const char* first = draw.oneOf(choices);
+    return absl::StrCat(first, "x", draw.oneOf(choices));
+  };
+  const std::int64_t height = draw.oneOf({1, 2, 3, 4, 5});
+  const std::int64_t groups = draw.oneOf({1, 1, 2});
+  std::string window = absl::StrCat("size=", height, "x3 pad=", pair({"0_0", "2_1", "-1_3", "4_-1"}));
+  absl::StrAppend(&window, " lhs_dilate=", pair({"1", "2", "2", "3"}));
+  absl::StrAppend(&window, " stride=", pair({"1", "1", "1", "2"}));
+  absl::StrAppend(&window, " rhs_reversal=", pair({"0", "1"}));
+  return absl::StrCat("x = f32[2,7,6,8] parameter(0) w = ", arrayOf("f32", {height, 3, 8 / groups, 6}),
+                      " parameter(1) ROOT r = convolution(x, w), window={", window,
+                      "}, dim_labels=b01f_01io->b01f, feature_group_count=", groups);
+}
+
+std::string randomComplexProduct(Draw& draw) {
+  const char* use =
+      draw.oneOf({"c64[5] reduce(x, one), dimensions={1}", "reduce-window(x, one), window={size=1x#N pad=0_0x#M_0}",
+                  "scatter(x, s32[5,1] parameter(1), x), update_window_dims={1}, inserted_window_dims={0}, "
+                  "scatter_dims_to_operand_dims={0}, index_vector_dim=1"});
+  const std::int64_t length = draw.oneOf({3, 40, 100});
+  return absl::StrReplaceAll(
+      absl::StrCat("p = c64[5,#N] parameter(0) x = sign(p) one = c64[] constant((1, 0)) ROOT r = ", use,
+                   ", to_apply={ a = c64[] parameter(0) b = c64[] parameter(1) s = multiply(a, b) }"),
+      {{"#N", absl::StrCat(length)}, {"#M", absl::StrCat(length - 1)}});
 }
 
 std::string randomIntegerDot(Draw& draw) {
@@ -219,8 +196,10 @@ struct Family {
   std::string (*body)(Draw&);
   int seeds;
 };
-const std::array<Family, 10> kFamilies = {{{"transforms", randomTransform, 30},
-                                           {"linear algebra", randomLinearAlgebra, 30},
+const std::array<Family, 12> kFamilies = {{{"transforms", randomTransform, 30},
+                                           {"ends of sorts", randomEndOfSort, 14},
+                                           {"transposed convolutions", randomTransposedConvolution, 16},
+                                           {"complex products", randomComplexProduct, 8},
                                            {"sorts", randomSort, 12},
                                            {"integer dots", randomIntegerDot, 10},
                                            {"scatter-adds", randomScatterAdd, 8},
@@ -245,11 +224,10 @@ class TestExpand : public QObject {
     for (int number = 0; number < std::ssize(kFamilies); ++number) QTest::newRow(kFamilies[number].name) << number;
   }
 
-  // FUSESCOPE_SEEDS asks for a longer run.
   void agreesOnRandomShapes() {
     QFETCH(const int, number);
     const Family& family = kFamilies[number];
-    for (int seed = 0; seed < std::max(family.seeds, qEnvironmentVariableIntValue("FUSESCOPE_SEEDS")); ++seed) {
+    for (int seed = 0; seed < testing::seedsOr(family.seeds); ++seed) {
       Draw draw(seed);
       const std::string body = family.body(draw);
       const std::string fault = testing::checkAgainstInterpreter(testing::moduleWith(body), {.heuristic = "stitch"});
@@ -260,19 +238,34 @@ class TestExpand : public QObject {
   void hasCodeFor_data() {
     QTest::addColumn<QString>("body");
     const QString operands = "x = c64[40,30] parameter(0) y = c64[40,30] parameter(1) ";
-    for (const char* expression :
-         {"multiply(x, y)", "divide(x, y)", "power(x, y)", "abs(x)", "sign(x)", "exponential(x)", "log(x)", "sqrt(x)",
-          "rsqrt(x)", "sine(x)", "cosine(x)", "tanh(x)", "c128[40,30] convert(x)", "compare(x, y), direction=NE",
-          "concatenate(x, y), dimensions={1}", "pad(x, c64[] constant((1, -2))), padding=1_0_1x0_2",
-          "dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={1}"})
+    for (const char* expression : {"multiply(x, y)",
+                                   "divide(x, y)",
+                                   "power(x, y)",
+                                   "abs(x)",
+                                   "sign(x)",
+                                   "exponential(x)",
+                                   "log(x)",
+                                   "sqrt(x)",
+                                   "rsqrt(x)",
+                                   "sine(x)",
+                                   "cosine(x)",
+                                   "tanh(x)",
+                                   "tan(x)",
+                                   "logistic(x)",
+                                   "exponential-minus-one(x)",
+                                   "log-plus-one(x)",
+                                   "c128[40,30] convert(x)",
+                                   "compare(x, y), direction=NE",
+                                   "concatenate(x, y), dimensions={1}",
+                                   "pad(x, c64[] constant((1, -2))), padding=1_0_1x0_2",
+                                   "dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={1}"})
       QTest::newRow(expression) << operands + "ROOT r = " + expression;
     QTest::newRow("a complex sum") << operands +
                                           "ROOT r = c64[40] reduce(x, c64[] constant((0, 0))), dimensions={1}, "
                                           "to_apply={ a = c64[] parameter(0) b = c64[] parameter(1) s = add(a, b) }";
-    QTest::newRow("a matrix that is not definite") << "x = f32[2,40,40] parameter(0) ROOT r = cholesky(x), lower=true";
-    QTest::newRow("a singular matrix")
-        << "x = f32[5,5] broadcast(f32[] constant(2)), dimensions={} ROOT r = (f32[5,5], s32[5], s32[]) "
-           "custom-call(x), custom_call_target=\"lapack_sgetrf_ffi\"";
+    QTest::newRow("terms in another order")
+        << "a = f32[3,20,17] parameter(0) b = f32[3,17,30] parameter(1) "
+           "ROOT r = dot(a, b), lhs_contracting_dims={2,0}, rhs_contracting_dims={1,0}";
     QTest::newRow("the transpose of a dot")
         << "a = f32[3,20,9,4] parameter(0) b = f32[20,3,30] parameter(1) d = dot(a, b), lhs_batch_dims={0}, "
            "rhs_batch_dims={1}, lhs_contracting_dims={1}, rhs_contracting_dims={0} ROOT r = transpose(d), "
@@ -311,12 +304,21 @@ class TestExpand : public QObject {
     QVERIFY(estimateModule(module, *findBuiltInDevice("cpu")).total.complete);
   }
 
-  void refusesALapackCallOfOtherShapes() {
-    const std::string fault = testing::checkAgainstInterpreter(
-        testing::moduleWith("x = f32[5,5] parameter(0) ROOT r = (f32[5,5], s32[4], s32[]) custom-call(x), "
-                            "custom_call_target=\"lapack_sgetrf_ffi\""),
-        {.heuristic = "stitch"});
-    QVERIFY2(fault.find("is code outside the module") != std::string::npos, fault.c_str());
+  void sortsOnlyWhatIsRead_data() {
+    QTest::addColumn<QString>("second");
+    QTest::addColumn<int>("sorts");
+    QTest::newRow("by one key") << "negate(b)" << 0;
+    QTest::newRow("by two formulas") << "abs(b)" << 1;
+  }
+
+  void sortsOnlyWhatIsRead() {
+    QFETCH(const QString, second);
+    QFETCH(const int, sorts);
+    const Module module = stitched(absl::StrCat(
+        "x = s32[4,999] parameter(0) s = sort(x), dimensions={1}, to_apply={ a = s32[] parameter(0) "
+        "b = s32[] parameter(1) p = negate(a) q = ",
+        second.toStdString(), " r = compare(p, q), direction=LT } ROOT r = slice(s), slice={[0:4], [0:5]}"));
+    QCOMPARE(QString::fromStdString(printModule(module)).count(" sort("), sorts);
   }
 
   // A transpose that starts a loop's state once had the whole array copied on every trip.

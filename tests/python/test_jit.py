@@ -135,9 +135,17 @@ def test_eigenvalues_are_cut_around():
     assert_same(ours(*arguments), jax.jit(f)(*arguments))
     decision, = ours.explain().decisions
     left = {each.operation: each for each in decision.left_to_xla}
-    assert decision.runs_on == "fusescope" and "eigh" in left
-    assert not {"exp", "tanh", "sub"} & set(left)
+    assert decision.runs_on == "fusescope" and set(left) == {"eigh"}
     assert "test_jit.py" in left["eigh"].source and "Left to XLA: eigh" in repr(ours.explain())
+
+
+def test_only_what_has_no_code_is_left_to_xla():
+    def f(a):
+        return jnp.fft.fft(jnp.linalg.eigvals(a).real.sum() * jnp.linalg.qr(a).Q)
+
+    ours = jit(f)
+    assert_same(ours(normal(8, 8)), jax.jit(f)(normal(8, 8)))
+    assert_all_ours(ours, but=["eig"])
 
 
 def test_a_loop_with_a_custom_call_gets_kernels_in_its_body():

@@ -19,7 +19,10 @@ constexpr const char* kPipeline =
 VectorUnit unitOf(const llvm::TargetMachine& machine) {
   if (!machine.getTargetTriple().isX86()) return {.bytes = 16, .registers = 32};
   const llvm::MCSubtargetInfo& processor = *machine.getMCSubtargetInfo();
-  if (processor.checkFeatures("+avx512bw")) return {.bytes = 64, .registers = 32, .masks = true};
+  if (processor.checkFeatures("+avx512bw")) {
+    // Only AMD has SSE4A. On Intel's processors vdpbf16ps takes longer than the two multiply-adds that it replaces.
+    return {.bytes = 64, .registers = 32, .masks = true, .bf16Pairs = processor.checkFeatures("+avx512bf16,+sse4a")};
+  }
   return {.bytes = processor.checkFeatures("+avx") ? 32 : 16};
 }
 

@@ -32,11 +32,8 @@ class StageBuilder::Product {
         id_(step.node),
         node_(builder.graph_[step.node]),
         type_(accumulatorType(builder.graph_, node_)),
-        inPairs_(!isFloat(type_) && std::ranges::all_of(node_.operands,
-                                                        [&](NodeId operand) {
-                                                          const ElementType type = builder.graph_[operand].shape->type;
-                                                          return bitWidth(type) <= 8 || type == ElementType::S16;
-                                                        })),
+        inPairs_(std::ranges::all_of(node_.operands,
+                                     [&](NodeId id) { return goesInPairs(builder.graph_[id].shape->type); })),
         depth_(ceilDiv(termsOf(builder.graph_, node_), inPairs_ ? 2 : 1)) {
     columns_.slot = step.columns == Side::Left ? 0 : 1;
     rows_.slot = 1 - columns_.slot;
@@ -73,6 +70,11 @@ class StageBuilder::Product {
     Index count = Index::None;
     bool ragged = false;
   };
+
+  bool goesInPairs(ElementType factor) const {
+    if (!isFloat(type_)) return bitWidth(factor) <= 8 || factor == ElementType::S16;
+    return builder_.unit_.bf16Pairs && type_ == ElementType::F32 && factor == ElementType::BF16;
+  }
 
   // Only the outermost digit of an extent may vary in length, so a second such is looped over like a batch.
   void add(const Part& part, Extent* extent) {
@@ -133,10 +135,16 @@ class StageBuilder::Product {
     term = indices_.assume(term, {0, depth_ - 1});
     if (!inPairs_) return at(term);
     const Index second = indices_.affine(term, 2, 1);
-    const Value low = kernel_.binary(Opcode::And, at(indices_.affine(term, 2)), kernel_.integer(type_, 0xffff));
-    const Value high = kernel_.binary(Opcode::ShiftLeft, at(second), kernel_.integer(type_, 16));
-    return kernel_.select(kernel_.inRange(second, {0, product(termDims_) - 1}), kernel_.binary(Opcode::Or, low, high),
-                          low);
+    // A bf16 is the upper half of its f32.
+    const ElementType word = isFloat(type_) ? ElementType::U32 : type_;
+    const Value sixteen = kernel_.integer(word, 16);
+    const auto upperHalfAt = [&](Index place) {
+      return isFloat(type_) ? kernel_.reinterpret(at(place), word)
+                            : kernel_.binary(Opcode::ShiftLeft, at(place), sixteen);
+    };
+    const Value low = kernel_.binary(Opcode::ShiftRightLogical, upperHalfAt(indices_.affine(term, 2)), sixteen);
+    const Value both = kernel_.binary(Opcode::Or, low, upperHalfAt(second));
+    return kernel_.reinterpret(kernel_.select(kernel_.inRange(second, {0, product(termDims_) - 1}), both, low), type_);
   }
 
   Indices resultIndex(Index row, Index column) {

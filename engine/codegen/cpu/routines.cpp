@@ -3,6 +3,7 @@
 #include <bit>
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 namespace fusescope::cpu {
 namespace {
@@ -14,8 +15,13 @@ constexpr std::int64_t kMostKeptByInsertion = 128;
 
 LlvmValue minimum(Builder& b, LlvmValue x, LlvmValue y) { return b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y); }
 
-// The form of the products of pairs is the one that LLVM turns into a single instruction.
+// The form of the products of integer pairs is the one that LLVM turns into a single instruction.
 LlvmValue multiplyAndAdd(Builder& b, LlvmValue x, LlvmValue y, LlvmValue sum, bool inPairs) {
+  if (sum->getType()->isFPOrFPVectorTy() && inPairs) {
+    auto* halves = llvm::FixedVectorType::get(b.getBFloatTy(), 2 * ir::lanesOf(sum));
+    return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512,
+                             {sum, b.CreateBitCast(x, halves), b.CreateBitCast(y, halves)});
+  }
   if (sum->getType()->isFPOrFPVectorTy())
     return b.CreateIntrinsic(llvm::Intrinsic::fmuladd, {sum->getType()}, {x, y, sum});
   if (!inPairs) return b.CreateAdd(sum, b.CreateMul(x, y));

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "engine/codegen/gpu/launch_builder.h"
+#include "engine/kernel/cost/node_costs.h"
 
 namespace fusescope::gpu {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::int64_t kMostAccumulators = 48;
 constexpr std::int64_t kFewestStepsToCut = 32;
 constexpr std::int64_t kStepsPerPart = 8;
 constexpr std::int64_t kBlocksPerSm = 4;
+// From here on arithmetic takes the time, and several terms at once would only take registers.
+constexpr std::int64_t kLeastHeavyWeight = 4;
 
 // Which thread takes which terms. Each takes at least one, so a reducer needs no identity.
 struct FoldLayout {
@@ -35,19 +38,33 @@ struct FoldLayout {
   std::int64_t tilePitch() const { return teams * vector + kWarp / team; }
 };
 
+// How many plain steps one term is worth, by the arithmetic on arrays as large as the fold's input.
+std::int64_t weightOfTerm(const ir::FusedGraph& graph, const Fold& fold) {
+  constexpr double kOperationsOfPlainStep = 128;
+  double operations = 0;
+  for (std::size_t i = 0; i < graph.size() && fold.partials.empty(); ++i) {
+    const ir::Node& node = graph[static_cast<NodeId>(i)];
+    if (node.instruction != nullptr && node.shape->elementCount() == fold.results * fold.terms)
+      operations += ir::elementCost(*node.instruction);
+  }
+  return std::max<std::int64_t>(1, static_cast<std::int64_t>(operations / kOperationsOfPlainStep));
+}
+
 FoldLayout layOut(const Work& work, const Fold& fold) {
   FoldLayout layout;
+  const std::int64_t weight = weightOfTerm(work.graph(), fold);
+  const bool isHeavy = weight >= kLeastHeavyWeight;
   std::int64_t terms = fold.terms;
   std::int64_t results = fold.results;
   if (fold.alongRows) {
-    layout.vector = vectorWidth(work.graph(), terms);
+    layout.vector = isHeavy ? 1 : vectorWidth(work.graph(), terms);
     terms /= layout.vector;
     const std::int64_t wanted =
         std::clamp(powerOfTwoAbove(ceilDiv(fold.terms, kElementsPerThread)), kWarp, kMostThreadsPerRow);
     layout.team = std::min(powerOfTwoBelow(terms), wanted);
     layout.teams = std::min(kFoldThreads / layout.team, powerOfTwoAbove(results));
   } else {
-    const bool wide = fold.partials.empty() && results >= kWarp * 4;
+    const bool wide = fold.partials.empty() && results >= kWarp * 4 && !isHeavy;
     layout.vector = wide ? std::min<std::int64_t>(vectorWidth(work.graph(), results), 4) : 1;
     results /= layout.vector;
     layout.teams = std::min(kWarp, powerOfTwoAbove(results));
@@ -57,13 +74,14 @@ FoldLayout layOut(const Work& work, const Fold& fold) {
   layout.teams = std::max(layout.teams, ceilDiv(kWarp, layout.team));
   layout.groups = ceilDiv(results, layout.teams);
   const std::int64_t steps = ceilDiv(terms, layout.team);
-  if (fold.partials.empty() && layout.groups < work.gpu().smCount && steps >= kFewestStepsToCut) {
-    layout.parts = std::min(steps / kStepsPerPart, ceilDiv(work.gpu().smCount * kBlocksPerSm, layout.groups));
+  if (fold.partials.empty() && layout.groups < work.gpu().smCount && steps * weight >= kFewestStepsToCut) {
+    layout.parts =
+        std::min(steps / ceilDiv(kStepsPerPart, weight), ceilDiv(work.gpu().smCount * kBlocksPerSm, layout.groups));
   }
   layout.steps = ceilDiv(terms, layout.team * layout.parts);
   const std::int64_t held = layout.steps * layout.vector;
   layout.unrolled =
-      layout.steps == 1 || (fold.alongRows && held <= kMostHeldElements &&
+      layout.steps == 1 || (fold.alongRows && !isHeavy && held <= kMostHeldElements &&
                             held * static_cast<std::int64_t>(work.graph().size()) <= kMostNodeCopiesInFold);
   return layout;
 }

@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "engine/codegen/gpu/launch_builder.h"
+#include "engine/kernel/cost/node_costs.h"
 #include "engine/kernel/schedule/gpu_patterns.h"
 
 namespace fusescope::gpu {
@@ -259,9 +260,10 @@ class LoopLaunch {
 
   // Whether each element runs a loop of its own, which is then where the time goes.
   bool loopsFor(NodeId last) const {
+    constexpr std::int64_t kMostTermsWithoutLoop = 4;
     for (int slot = 0; slot <= static_cast<int>(last); ++slot) {
       const auto node = static_cast<NodeId>(slot);
-      if (ir::hasOwnLoops(graph_[node].opcode()) && work_.roleOf(node) == Role::Inline) return true;
+      if (ir::termsOf(graph_, graph_[node]) > kMostTermsWithoutLoop && work_.roleOf(node) == Role::Inline) return true;
     }
     return false;
   }

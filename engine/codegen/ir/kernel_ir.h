@@ -133,7 +133,7 @@ struct MatMul {
   Index rows = Index::None, columns = Index::None, depth = Index::None;
   Index earlierDepth = Index::None;      // Unless it is 0, the product is added to the result.
   int height = 1, width = 1, lanes = 1;  // Of the tile that stays in registers, and of one register.
-  bool inPairs = false;                  // Each factor is two integers of 16 bits, and so counts for two terms.
+  bool inPairs = false;                  // Each factor is the bits of two s16 or two bf16, and so counts for two terms.
 };
 // On a CPU: a stable sort of the first `length` elements of some arrays, which are twice as long. Only the first
 // `keep` need come out right. The comparator is a combiner that tells whether its accumulators go first.

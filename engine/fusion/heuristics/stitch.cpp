@@ -10,6 +10,7 @@
 #include "engine/fusion/in_place.h"
 #include "engine/fusion/legality.h"
 #include "engine/kernel/cost/schedule_time.h"
+#include "engine/kernel/schedule/gpu_patterns.h"
 
 namespace fusescope {
 namespace {
@@ -154,11 +155,13 @@ class Stitcher {
     if (!free && (ir::hasOwnLoops(instruction.opcode) || instruction.opcode == Opcode::DynamicUpdateSlice ||
                   graph_.userCount(producer) != 1 || graph_.isRoot(producer)))
       return;
+    // Inside a GPU's loop it would lose its tiles, and its threads would read far apart.
+    if (device_.isGpu() && tiledTranspose(module_, instruction)) return;
     for (const GroupId consumer : graph_.users(producer)) {
       const bool once = readsOnce(consumer, instruction.id);
       if (!once && !free && instruction.opcode != Opcode::Transpose) continue;
       Verdict verdict = admit(Move::Absorb, producer, consumer);
-      if (verdict.allowed() && !device_.isGpu() && hasCode(instruction) != hasCode(graph_.rootOf(consumer)))
+      if (verdict.allowed() && hasCode(instruction) != hasCode(graph_.rootOf(consumer)))
         verdict = {Reason::NoGeneratedCode};
       if (verdict.allowed() && !free)
         verdict =

@@ -182,16 +182,6 @@ bool goesOnFromALargeReduction(const Module& module, const KernelProfile& profil
   return false;
 }
 
-// As steps of a stencil do, where the generator computes each element once and XLA's model once for each path to it.
-bool rereadsHeavily(const KernelProfile& profile, const KernelBody& body) {
-  constexpr double kMostCopiesOfEach = 4;
-  return profile.codeSize() > kMostCopiesOfEach * static_cast<double>(body.members.size() + body.operands.size());
-}
-
-bool isOverratedByXla(const Module& module, const KernelProfile& profile, const KernelBody& body) {
-  return goesOnFromALargeReduction(module, profile, body) || rereadsHeavily(profile, body);
-}
-
 // From the stages that the kernel falls into, if it has generated code: an instruction or a KernelBody.
 template <class Kernel, class... Given>
 std::optional<KernelTime> timeOfStages(const Module& module, const Device& device, const Kernel& kernel,
@@ -287,7 +277,7 @@ KernelEstimate estimateKernel(const Module& module, const TimeModel& model, Inst
       work.bytesWritten -= static_cast<double>(kernel.shape.elements.back().byteSize());
   }
   estimate.bytesMoved = wholeBytes(bytesMoved(work));
-  const bool byStages = !model.device().isGpu() || isOverratedByXla(module, profile, body);
+  const bool byStages = !model.device().isGpu() || goesOnFromALargeReduction(module, profile, body);
   if (estimate.foreignWork == "fft" && byStages && timeOfStages(module, model.device(), kernel, kernel))
     estimate.foreignWork.clear();
   // Of cuBLAS, cuDNN and Triton we know the work but not the code, so the GPU's peak rates give a lower bound.
@@ -331,7 +321,7 @@ ModuleEstimate estimateModule(const Module& module, const Device& device) {
 KernelTime estimateBody(const Module& module, const TimeModel& model, const KernelBody& body) {
   std::optional<KernelProfile> profile;
   if (model.device().isGpu()) profile.emplace(model.profile(body, true));
-  if (!profile || isOverratedByXla(module, *profile, body)) {
+  if (!profile || goesOnFromALargeReduction(module, *profile, body)) {
     if (const std::optional<KernelTime> time = timeOfStages(module, model.device(), body)) return *time;
   }
   KernelWork work = profile ? profile->work() : model.profile(body, true).work();

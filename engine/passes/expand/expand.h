@@ -2,12 +2,12 @@
 
 #include "engine/hlo/editor.h"
 
-// Passes that write instructions anew for the CPU's code generator. Results may change in their last bits.
+// Passes that write instructions anew for the code generators. Results may change in their last bits.
 namespace fusescope {
 
-// Computes with the real and the imaginary parts as two arrays, also in the state of loops. A Fourier transform
-// becomes fusions that each take one short dimension. Only the less common functions keep their complex numbers.
-absl::Status splitComplex(Editor& edit);
+// Computes with the real and the imaginary parts as two arrays, also in the state of loops. With `cutsTransforms`, a
+// Fourier transform becomes fusions that each take one short dimension. A sort keeps its complex numbers.
+absl::Status splitComplex(Editor& edit, bool cutsTransforms);
 
 // Writes cholesky, triangular-solve and the calls that kernel/lapack_calls.h knows as dots and loops.
 absl::Status expandLinearAlgebra(Editor& edit);
@@ -17,6 +17,10 @@ absl::Status shortenSorts(Editor& edit);
 
 // A transposed convolution spreads its input out with zeros. This makes it several that multiply none of them.
 absl::Status splitDilations(Editor& edit);
+
+// Writes a dot of up to four terms as products and a sum. On a GPU it would be a library call, which nothing fuses
+// with.
+absl::Status expandShortDots(Editor& edit);
 
 // A scatter that adds many updates into a small array runs on one core. This gives each share of the updates an array
 // of its own, and adds those up.

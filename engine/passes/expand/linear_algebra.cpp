@@ -109,6 +109,11 @@ absl::Status expandLinearAlgebra(Editor& edit) {
     terms::Terms results = terms::resultsOf(origin, *call);
     for (std::size_t i = 0; i < results.size(); ++i)
       results[i] = terms::reshape(results[i], (shape.isTuple() ? shape.elements[i] : shape).dims);
+    // JAX copies the call's sharding rule to what takes its results apart, so no later pass would look through those.
+    for (const InstrId user : std::vector(edit.users(origin.id).begin(), edit.users(origin.id).end())) {
+      if (edit[user].opcode == Opcode::GetTupleElement)
+        edit.update(user, [](Instruction& part) { part.attributes.erase(Attr::FrontendAttributes); });
+    }
     terms::replaceOrigin(shape.isTuple() ? terms::tuple(results) : results.front());
   });
 }

@@ -25,24 +25,38 @@ Complex partsOf(Term x) {
   return {apply(Opcode::Real, shapeOfPart(x.shape()), {x}), apply(Opcode::Imag, shapeOfPart(x.shape()), {x})};
 }
 
-// The same value, with a pair in place of each complex array.
-Term takenApart(Term x) {
-  if (!holdsComplex(x.shape())) return x;
-  if (x.shape().isArray()) {
+// The arrays of a value in order, with two for each complex one. Later passes look only at a loop's state that is flat.
+void takeApart(Term x, Terms& arrays) {
+  if (x.shape().isTuple()) {
+    for (const Term part : elements(x)) takeApart(part, arrays);
+  } else if (isComplex(x.type())) {
     const Complex parts = partsOf(x);
-    return tuple({parts.re, parts.im});
+    arrays.insert(arrays.end(), {parts.re, parts.im});
+  } else {
+    arrays.push_back(x);
   }
-  Terms parts = elements(x);
-  std::ranges::transform(parts, parts.begin(), takenApart);
-  return tuple(parts);
 }
 
-Term putTogether(Term x, const Shape& shape) {
-  if (!holdsComplex(shape)) return x;
-  Terms parts = elements(x);
-  if (shape.isArray()) return apply(Opcode::Complex, shape, parts);
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = putTogether(parts[i], shape.elements[i]);
-  return tuple(parts);
+Term takenApart(Term x) {
+  Terms arrays;
+  takeApart(x, arrays);
+  return tuple(arrays);
+}
+
+// Takes its arrays from `next` on.
+Term putTogether(Term arrays, const Shape& shape, std::int64_t& next) {
+  if (!shape.isTuple() && !isComplex(shape.type)) return element(arrays, next++);
+  Terms parts;
+  if (shape.isArray()) parts = {element(arrays, next), element(arrays, next + 1)};
+  next += std::ssize(parts);
+  for (const Shape& part : shape.elements) parts.push_back(putTogether(arrays, part, next));
+  if (parts.empty()) return arrays.beside(makeInstruction(Opcode::Tuple, shape));
+  return shape.isArray() ? apply(Opcode::Complex, shape, parts) : tuple(parts);
+}
+
+Term putTogether(Term arrays, const Shape& shape) {
+  std::int64_t next = 0;
+  return putTogether(arrays, shape, next);
 }
 
 // The new loop calls the old one's computations, so those calls are still to be inlined.
@@ -54,8 +68,9 @@ void splitState(const Origin& origin) {
     const CompId callee = old.attributes.computation(role);
     const Shape given = origin.edit[origin.edit[callee].parameters[0]].shape;
     const auto call = [&](Term state) {
-      return takenApart(apply(Opcode::Call, origin.edit.module().rootOf(callee).shape, {putTogether(state, given)},
-                              Attributes().setComputation(Attr::ToApply, callee)));
+      const Term result = apply(Opcode::Call, origin.edit.module().rootOf(callee).shape, {putTogether(state, given)},
+                                Attributes().setComputation(Attr::ToApply, callee));
+      return role == Attr::Body ? takenApart(result) : result;
     };
     attributes.setComputation(role, addComputation(first, origin.edit[callee].name + ".split", first.shape(), call));
   }
@@ -138,10 +153,7 @@ class ComplexSplitter {
     const Complex product = Complex{given[0], given[1]} * Complex{given[2], given[3]};
     edit.setRoot(combiner, tuple({product.re, product.im}).id);
     Terms operands;
-    for (std::size_t slot = 0; slot < it_.operands.size(); ++slot) {
-      const Terms each = isComplex(operand(slot).type()) ? elements(takenApart(operand(slot))) : Terms{operand(slot)};
-      operands.insert(operands.end(), each.begin(), each.end());
-    }
+    for (std::size_t slot = 0; slot < it_.operands.size(); ++slot) takeApart(operand(slot), operands);
     const Term both = apply(it_.opcode, Shape::tuple({shapeOfPart(it_.shape), shapeOfPart(it_.shape)}), operands,
                             it_.attributes.setComputation(Attr::ToApply, combiner));
     return {element(both, 0), element(both, 1)};
@@ -260,7 +272,7 @@ bool isSplittable(const Editor& edit, const Instruction& instruction) {
 }  // namespace
 }  // namespace terms
 
-absl::Status splitComplex(Editor& edit) {
+absl::Status splitComplex(Editor& edit, bool cutsTransforms) {
   bool found = false;
   RETURN_IF_ERROR(forEachSequential(edit, [&](const Instruction& instruction) {
     if (!terms::holdsComplex(instruction.shape)) return;
@@ -272,7 +284,8 @@ absl::Status splitComplex(Editor& edit) {
   RETURN_IF_ERROR(inlineCalls(edit));
   RETURN_IF_ERROR(simplifyTuples(edit));
   RETURN_IF_ERROR(forEachSequential(edit, [&](const Instruction& instruction) {
-    if (terms::isSplittable(edit, instruction)) terms::ComplexSplitter({edit, instruction.id}).split();
+    if (terms::isSplittable(edit, instruction) && (cutsTransforms || instruction.opcode != Opcode::Fft))
+      terms::ComplexSplitter({edit, instruction.id}).split();
   }));
   RETURN_IF_ERROR(removeDeadCode(edit));
   return forEachSequential(edit, [&](const Instruction& instruction) {
