@@ -16,7 +16,7 @@ struct LapackCall {
     Qr,                // geqrf: R with Householder's vectors under it, and their weights
     QrBasis,           // orgqr: the first columns of Q
     Eigenvalues,       // syevd: the vectors, the values in ascending order, and the status
-    SingularValues,    // gesdd: the operand, the values in descending order, U, the adjoint of V, and the status
+    SingularValues,    // gesdd: scratch, the values in descending order, U, the adjoint of V, and the status
   };
 
   Routine routine;

@@ -67,7 +67,8 @@ PROGRAMS: list[tuple[Callable[..., Any], list[Any]]] = [
     (graph_layer, [floats(8192, 128), EDGES, EDGES, floats(128, 128)]),
     (edge_detector, [floats(2160, 3840)]),
 ]
-SETS = ["everyday", "sciences", "methods", "applications", "analyses", "studies", "workloads", "unseen"]
+SETS = ["everyday", "sciences", "methods", "applications", "analyses", "studies", "workloads", "exercises",
+        "practices", "unseen"]
 # They iterate until they settle, which on random arguments they never do.
 ENDLESS = {"fluid_steps"}
 

@@ -71,8 +71,6 @@ double ulpsBetween(Real exact, Float actual) {
   return static_cast<double>(std::abs(actual - exact) / std::ldexp(1.0L, exponent + 1 - Limits::digits));
 }
 
-constexpr double kFromLibrary = -1;
-
 struct Function {
   const char* name;
   const char* expression;
@@ -81,21 +79,22 @@ struct Function {
   double constant = 0;
 };
 
-const std::array<Function, 17> kFunctions = {{
+const std::array<Function, 18> kFunctions = {{
     {"exp", "exponential(x)", [](Real x, Real) { return std::exp(x); }, 1.5, 1.5},
     {"expm1", "exponential-minus-one(x)", [](Real x, Real) { return std::expm1(x); }, 2, 2},
     {"log", "log(x)", [](Real x, Real) { return std::log(x); }, 1.5, 1.5},
     {"log1p", "log-plus-one(x)", [](Real x, Real) { return std::log1p(x); }, 2, 2},
     {"logistic", "logistic(x)", [](Real x, Real) { return 1 / (1 + std::exp(-x)); }, 3, 3},
     {"tanh", "tanh(x)", [](Real x, Real) { return std::tanh(x); }, 6, 3},
-    {"erf", "erf(x)", [](Real x, Real) { return std::erf(x); }, 7, kFromLibrary},
+    {"erf", "erf(x)", [](Real x, Real) { return std::erf(x); }, 7, 2},
     {"sin", "sine(x)", [](Real x, Real) { return std::sin(x); }, 2, 2.5},
     {"cos", "cosine(x)", [](Real x, Real) { return std::cos(x); }, 2, 2.5},
-    {"tan", "tan(x)", [](Real x, Real) { return std::tan(x); }, 4, kFromLibrary},
+    {"tan", "tan(x)", [](Real x, Real) { return std::tan(x); }, 4, 4},
     {"atan2", "atan2(x, y)", [](Real x, Real y) { return std::atan2(x, y); }, 3, 3},
     {"remainder", "remainder(x, y)", [](Real x, Real y) { return std::fmod(x, y); }, 0, 0},
     {"rsqrt", "rsqrt(x)", [](Real x, Real) { return 1 / std::sqrt(x); }, 1.5, 1.5},
-    {"pow", "power(x, y)", [](Real x, Real y) { return std::pow(x, y); }, 1, kFromLibrary},
+    {"pow", "power(x, y)", [](Real x, Real y) { return std::pow(x, y); }, 1, 2.5},
+    {"cbrt", "cbrt(x)", [](Real x, Real) { return std::cbrt(x); }, 1.5, 1.5},
     {"pow 0.5", "power(x, c)", [](Real x, Real) { return std::pow(x, 0.5L); }, 3, 3, 0.5},
     {"pow -1.5", "power(x, c)", [](Real x, Real) { return std::pow(x, -1.5L); }, 6, 6, -1.5},
     {"pow 3", "power(x, c)", [](Real x, Real) { return std::pow(x, 3.0L); }, 3, 3, 3},
@@ -112,7 +111,7 @@ class TestCpuMath : public QObject {
     for (int number = 0; number < std::ssize(kFunctions); ++number) {
       const Function& function = kFunctions[number];
       QTest::addRow("f32 %s", function.name) << number << false;
-      if (function.wideUlps != kFromLibrary) QTest::addRow("f64 %s", function.name) << number << true;
+      QTest::addRow("f64 %s", function.name) << number << true;
     }
   }
 

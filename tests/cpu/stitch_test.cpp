@@ -277,7 +277,7 @@ void TestStitch::saysWhyNot_data() {
          "divide(x, b)"),
       Reason::CrossesMemory);
   row("too many instructions", kSoftmax, Reason::StitchSize, "4");
-  row("complex numbers", on("f32[64]", "a = $ abs(c64[64] tan(c64[64] complex(x, x))) ROOT r = $ tanh(a)"),
+  row("a type without code", on("f32[64]", "a = $ convert(f8e8m0fnu[64] convert(x)) ROOT r = $ tanh(a)"),
       Reason::NoGeneratedCode);
 }
 

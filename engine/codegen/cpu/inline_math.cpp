@@ -27,6 +27,7 @@ constexpr double kLn2High = 0x1.62e4p-1;  // NOLINT(modernize-use-std-numbers)
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 constexpr double kHalfPiHigh = 0x1.921fb544p0;
+constexpr std::int64_t kLowHalf = (std::int64_t{1} << 27) - 1;  // Of a double's mantissa.
 
 // Minimax fits of relative error, highest power first.
 // (e^r - 1 - r) / r^2 for |r| <= ln(2) / 2
@@ -44,6 +45,12 @@ constexpr double kTanhEnd = 9;
 constexpr std::array kErfAbove = {2.05388415e-06, 0.000284339389, 0.00374284619, 0.0526793338, 0.189879686, 1.12837923};
 constexpr std::array kErfBelow = {3.81022874e-05, 0.00115693349, 0.0149240205, 0.113891453, 0.501609445, 1.0};
 constexpr double kErfEnd = 3.92;
+// e^(x^2) erfc(x) for x from 1 to 6, in (x - 3) / (x + 3), through 15 of Chebyshev's points.
+constexpr std::array kWideErfc = {1.2801900862962662e-06, 2.023603179641757e-06, -8.008021319412685e-06,
+                                  -1.284889451252353e-05, 6.406182073530546e-05, 4.525472635483354e-05,
+                                  -0.0005970623517093284, 0.0007077464443901538, 0.004269136347508256,
+                                  -0.024392499318273194,  0.07166583719774874,   -0.15011593650078744,
+                                  0.24560380171233195,    -0.32623356004303716,  0.17900115118138996};
 // Taylor series, for the power of floats: 2 atanh(s) / s in s^2, and e^r.
 constexpr std::array kWideLog = {2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2.0};
 constexpr std::array kWideExp = {1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0};
@@ -57,6 +64,8 @@ std::vector<double> series(int terms, absl::FunctionRef<double(int power)> coeff
 
 double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
 double alternating(int power) { return power % 2 == 0 ? 1 : -1; }
+// Of (2 atanh(s) - 2 s) / s^3, in s^2.
+double atanhCoefficient(int power) { return 2.0 / (2 * power + 3); }
 
 // What differs between floats and doubles. For doubles the polynomials are Taylor's.
 struct Precision {
@@ -122,16 +131,17 @@ class MathWriter {
       case Opcode::Tanh:
         return isFloat(x) ? sigmoid(x, kTanhAbove, kTanhBelow, kTanhEnd) : wideTanh(x);
       case Opcode::Erf:
-        return isFloat(x) ? sigmoid(x, kErfAbove, kErfBelow, kErfEnd) : callLibrary(opcode, operands);
+        return isFloat(x) ? sigmoid(x, kErfAbove, kErfBelow, kErfEnd) : wideErf(x);
       case Opcode::Sine:
       case Opcode::Cosine:
-        return circular(opcode, x);
       case Opcode::Tan:
-        return isFloat(x) ? circular(opcode, x) : callLibrary(opcode, operands);
+        return circular(opcode, x);
+      case Opcode::Cbrt:
+        return cbrt(x);
       case Opcode::Atan2:
         return atan2(x, operands[1]);
       case Opcode::Power:
-        return isFloat(x) ? power(x, operands[1]) : callLibrary(opcode, operands);
+        return power(x, operands[1]);
       case Opcode::Remainder:
         return remainder(x, operands[1]);
       default:
@@ -201,11 +211,14 @@ class MathWriter {
   struct Exponential {
     LlvmValue shiftedN, rest;
   };
-  Exponential splitExponential(LlvmValue x) {
+  // Of x + low, if that is given.
+  Exponential splitExponential(LlvmValue x, LlvmValue low = nullptr) {
     const Precision& precision = precisionOf(x);
     LlvmValue rounded = mulAdd(x, real(x, std::numbers::log2e), real(x, precision.rounder));
     LlvmValue n = b_.CreateFSub(rounded, real(x, precision.rounder));
-    LlvmValue r = mulAdd(n, real(x, -precision.ln2Low), mulAdd(n, real(x, -precision.ln2High), x));
+    LlvmValue r = mulAdd(n, real(x, -precision.ln2High), x);
+    r = low == nullptr ? mulAdd(n, real(x, -precision.ln2Low), r)
+                       : b_.CreateFAdd(r, mulAdd(n, real(x, -precision.ln2Low), low));
     LlvmValue square = b_.CreateFMul(r, r);
     LlvmValue rest = mulAdd(polynomial(r, precision.exp), square, r);
     return {b_.CreateShl(bitsOf(rounded), precision.mantissaBits), rest};
@@ -238,6 +251,27 @@ class MathWriter {
     return withSignOf(x, b_.CreateFDiv(less, b_.CreateFAdd(less, real(x, 2))));
   }
 
+  LlvmValue wideErf(LlvmValue x) {
+    const auto coefficient = [](int power) {
+      return 2 * std::numbers::inv_sqrtpi * alternating(power) / factorial(power) / (2 * power + 1) -
+             (power == 0 ? 1 : 0);
+    };
+    LlvmValue size = atMost(abs(x), 6);
+    LlvmValue square = b_.CreateFMul(size, size);
+    LlvmValue near = mulAdd(polynomial(square, series(18, coefficient)), size, size);
+    LlvmValue share =
+        polynomial(b_.CreateFDiv(b_.CreateFSub(size, real(x, 3)), b_.CreateFAdd(size, real(x, 3))), kWideErfc);
+    LlvmValue far = mulAdd(b_.CreateFNeg(share), exp(b_.CreateFNeg(square)), real(x, 1));
+    return withSignOf(x, b_.CreateSelect(b_.CreateFCmpULT(size, real(x, 1)), near, far));
+  }
+
+  // One of Newton's steps takes away the error that the logarithm's size puts in.
+  LlvmValue cbrt(LlvmValue x) {
+    LlvmValue root = withSignOf(x, exp(b_.CreateFMul(log(abs(x)), real(x, 1.0 / 3))));
+    LlvmValue excess = b_.CreateFSub(root, b_.CreateFDiv(x, b_.CreateFMul(root, root)));
+    return b_.CreateSelect(b_.CreateFCmpORD(excess, excess), mulAdd(excess, real(x, -1.0 / 3), root), x);
+  }
+
   // x = 2^exponent mantissa, with the mantissa between the square roots of 1/2 and 2. For normal numbers above 0.
   std::pair<LlvmValue, LlvmValue> splitLogarithm(LlvmValue x) {
     const unsigned shift = precisionOf(x).mantissaBits;
@@ -257,7 +291,7 @@ class MathWriter {
   LlvmValue wideLogRest(LlvmValue f) {
     LlvmValue share = inverse(b_.CreateFAdd(f, real(f, 2)));
     LlvmValue s = b_.CreateFMul(f, share);
-    LlvmValue sum = polynomial(b_.CreateFMul(s, s), series(10, [](int power) { return 2.0 / (2 * power + 3); }));
+    LlvmValue sum = polynomial(b_.CreateFMul(s, s), series(10, atanhCoefficient));
     return mulAdd(s, mulAdd(b_.CreateFMul(share, share), sum, real(f, 0.5)), real(f, -0.5));
   }
 
@@ -339,7 +373,6 @@ class MathWriter {
   // Exact, since a short quotient times either half of the divisor is a double. The first half is rounded up, so
   // that what it leaves is no longer than the divisor.
   LlvmValue remainder(LlvmValue x, LlvmValue y) {
-    constexpr std::int64_t kLowHalf = (std::int64_t{1} << 27) - 1;
     llvm::Type* wide = typeLike(x, b_.getDoubleTy());
     LlvmValue quotient = b_.CreateUnaryIntrinsic(intrinsic::trunc, b_.CreateFDiv(abs(x), abs(y)));
     LlvmValue times = b_.CreateFPCast(b_.CreateFNeg(quotient), wide);
@@ -373,8 +406,46 @@ class MathWriter {
     return exponent < 0 ? inverse(result) : result;
   }
 
+  LlvmValue isWhole(LlvmValue x) { return b_.CreateFCmpOEQ(b_.CreateUnaryIntrinsic(intrinsic::trunc, x), x); }
+
+  // The product of two such doubles is exact.
+  LlvmValue leadingHalf(LlvmValue x) { return b_.CreateBitCast(b_.CreateAnd(bitsOf(x), ~kLowHalf), x->getType()); }
+
+  // e^(y ln |x|), with the logarithm and the product each as a sum of two doubles. The library takes the edges of the
+  // range, and whole numbers, whose powers should be exact.
+  LlvmValue widePowerOfSize(LlvmValue x, LlvmValue y) {
+    const Precision& precision = precisionOf(x);
+    const auto less = [&](LlvmValue from, LlvmValue factor, LlvmValue other) {
+      return mulAdd(b_.CreateFNeg(factor), other, from);
+    };
+    LlvmValue size = abs(x);
+    const auto [exponent, mantissa] = splitLogarithm(size);
+    LlvmValue above = b_.CreateFSub(mantissa, real(x, 1));
+    LlvmValue sum = b_.CreateFAdd(mantissa, real(x, 1));
+    LlvmValue share = inverse(sum);
+    LlvmValue sumHigh = leadingHalf(sum);
+    LlvmValue sumLow = b_.CreateFSub(mantissa, b_.CreateFSub(sumHigh, real(x, 1)));
+    LlvmValue high = leadingHalf(b_.CreateFMul(above, share));
+    LlvmValue low = b_.CreateFMul(less(less(above, high, sumHigh), high, sumLow), share);
+    LlvmValue s = b_.CreateFAdd(high, low);
+    LlvmValue square = b_.CreateFMul(s, s);
+    LlvmValue tail = mulAdd(b_.CreateFMul(square, s), polynomial(square, series(11, atanhCoefficient)),
+                            mulAdd(exponent, real(x, precision.ln2Low), b_.CreateFAdd(low, low)));
+    LlvmValue twos = b_.CreateFMul(exponent, real(x, precision.ln2High));
+    LlvmValue logHigh = leadingHalf(b_.CreateFAdd(mulAdd(high, real(x, 2), twos), tail));
+    LlvmValue logLow = b_.CreateFAdd(mulAdd(high, real(x, 2), b_.CreateFSub(twos, logHigh)), tail);
+    LlvmValue z = b_.CreateFMul(leadingHalf(y), logHigh);
+    const auto [n, rest] =
+        splitExponential(z, mulAdd(b_.CreateFSub(y, leadingHalf(y)), logHigh, b_.CreateFMul(y, logLow)));
+
+    LlvmValue hard = b_.CreateOr({b_.CreateFCmpULT(size, real(x, precision.smallestNormal)), equals(size, kInfinity),
+                                  b_.CreateFCmpUGT(abs(y), real(x, 128)), b_.CreateFCmpUGT(abs(z), real(x, 700)),
+                                  b_.CreateAnd(isWhole(x), isWhole(y))});
+    return orLibrary(scaled(b_.CreateFAdd(rest, real(x, 1)), n), hard, Opcode::Power, {size, y});
+  }
+
   // e^(y ln |x|) in double precision, as the product magnifies the logarithm's error.
-  LlvmValue power(LlvmValue x, LlvmValue y) {
+  LlvmValue powerOfSize(LlvmValue x, LlvmValue y) {
     llvm::Type* wide = typeLike(x, b_.getDoubleTy());
     LlvmValue size = b_.CreateFPExt(abs(x), wide);
     const auto [exponent, mantissa] = splitLogarithm(size);
@@ -387,11 +458,11 @@ class MathWriter {
     LlvmValue rounded = mulAdd(z, real(z, std::numbers::log2e), real(z, kDoubleRounder));
     LlvmValue r = mulAdd(b_.CreateFSub(rounded, real(z, kDoubleRounder)), real(z, -std::numbers::ln2), z);
     LlvmValue scale = scaled(real(z, 1), b_.CreateShl(bitsOf(rounded), 52));
-    LlvmValue result = b_.CreateFPTrunc(b_.CreateFMul(polynomial(r, kWideExp), scale), x->getType());
+    return b_.CreateFPTrunc(b_.CreateFMul(polynomial(r, kWideExp), scale), x->getType());
+  }
 
-    const auto isWhole = [&](LlvmValue value) {
-      return b_.CreateFCmpOEQ(b_.CreateUnaryIntrinsic(intrinsic::trunc, value), value);
-    };
+  LlvmValue power(LlvmValue x, LlvmValue y) {
+    LlvmValue result = isFloat(x) ? powerOfSize(x, y) : widePowerOfSize(x, y);
     LlvmValue whole = isWhole(y);
     LlvmValue odd = b_.CreateAnd(whole, b_.CreateNot(isWhole(b_.CreateFMul(y, real(y, 0.5)))));
     result = b_.CreateSelect(odd, b_.CreateBinaryIntrinsic(intrinsic::copysign, result, x), result);

@@ -167,13 +167,13 @@ double elementCost(const Instruction& instruction) {
       return function(28);
     case Opcode::Sine:
     case Opcode::Cosine:
+    case Opcode::Tan:
     case Opcode::Atan2:
+    case Opcode::Power:
+    case Opcode::Cbrt:
       return function(40);
     case Opcode::Erf:
-      return isDouble ? kLibraryCall : function(18);
-    case Opcode::Tan:
-    case Opcode::Power:
-      return isDouble ? kLibraryCall : function(40);
+      return function(isDouble ? 36 : 18);
     default:
       if (hasTrait(instruction.opcode, kTranscendental)) return kLibraryCall;
       return hasTrait(instruction.opcode, kElementwise) && instruction.opcode != Opcode::Copy

@@ -40,8 +40,8 @@ Terms singularValues(Term a, const Shape& results) {
   const bool isTall = a.size(kRows) >= a.size(kColumns);
   const std::int64_t count = isTall ? results.elements[2].dims.back() : results.elements[3].dims.rbegin()[1];
   const Svd found = singularValuesOf(isTall ? transposed(a) : conjugate(a), count);
-  return {a, found.values, transposed(isTall ? found.left : found.right), conjugate(isTall ? found.right : found.left),
-          success(a)};
+  return {like(a, 0), found.values, transposed(isTall ? found.left : found.right),
+          conjugate(isTall ? found.right : found.left), success(a)};
 }
 
 // Each has the elements of one of the instruction's arrays.

@@ -201,7 +201,6 @@ class LapackRun {
       case Eigenvalues:
         return findEigenvalues(std::move(a));
       case SingularValues:
-        store(a, results_[0]);
         return findSingularValues();
       case TriangularSolve:
         return;

@@ -1,4 +1,4 @@
-"""Ten programs that were written after the last change to the back end. Never tune to them: write a new round."""
+"""Ten programs of learning, graphs, fluids and images."""
 
 from collections.abc import Callable
 from typing import Any
