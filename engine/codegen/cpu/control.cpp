@@ -68,4 +68,9 @@ llvm::Value* firstLanes(Builder& b, llvm::Value* count, int lanes) {
   return b.CreateICmpSLT(laneNumbers(b.getInt32Ty(), lanes), b.CreateVectorSplat(lanes, capped));
 }
 
+void prefetch(Builder& b, llvm::Value* address, Cache into) {
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                    {address, b.getInt32(0), b.getInt32(static_cast<int>(into)), b.getInt32(1)});
+}
+
 }  // namespace fusescope::cpu

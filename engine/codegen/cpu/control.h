@@ -30,4 +30,8 @@ llvm::Constant* laneNumbers(llvm::Type* type, int lanes, std::int64_t step = 1, 
 // True in the first `count` lanes.
 llvm::Value* firstLanes(Builder& b, llvm::Value* count, int lanes);
 
+// As LLVM numbers them.
+enum class Cache : std::uint8_t { Second = 2, First = 3 };
+void prefetch(Builder& b, llvm::Value* address, Cache into);
+
 }  // namespace fusescope::cpu

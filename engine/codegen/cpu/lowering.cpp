@@ -335,11 +335,8 @@ class StageLowering {
   }
 
   void prefetch(llvm::Value* first, std::int64_t distance, std::int64_t elementBytes) {
-    constexpr int kSecondLevel = 2;
     for (std::int64_t offset = 0; offset < lanes() * elementBytes; offset += kCacheLine) {
-      llvm::Value* address = b_.CreateConstGEP1_64(b_.getInt8Ty(), first, distance * elementBytes + offset);
-      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                         {address, b_.getInt32(0), b_.getInt32(kSecondLevel), b_.getInt32(1)});
+      cpu::prefetch(b_, b_.CreateConstGEP1_64(b_.getInt8Ty(), first, distance * elementBytes + offset), Cache::Second);
     }
   }
 

@@ -12,6 +12,7 @@ using LlvmValue = llvm::Value*;
 
 // Up to here, inserting into the sorted front beats sorting everything.
 constexpr std::int64_t kMostKeptByInsertion = 128;
+constexpr std::int64_t kTermsAhead = 12;
 
 LlvmValue minimum(Builder& b, LlvmValue x, LlvmValue y) { return b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y); }
 
@@ -184,6 +185,10 @@ void writeMatMul(Builder& b, const ir::MatMul& product, const MatMulArguments& a
     });
     writeFor(b, b.getInt64(0), arguments.depth, b.getInt64(1), [&](LlvmValue term) {
       LlvmValue panelRow = at(arguments.rhs, term, product.rhs.rowStride);
+      // Each term then has a line of its own, and the processor sees no stream.
+      if (product.lhs.columnStride > product.lanes)
+        prefetch(b, at(lhsRows.back(), b.CreateAdd(term, b.getInt64(kTermsAhead)), product.lhs.columnStride),
+                 Cache::First);
       ir::LlvmValues columns;
       for (int v = 0; v < vectors; ++v)
         columns.push_back(b.CreateAlignedLoad(vector, at(panelRow, b.getInt64(v), product.lanes), align));

@@ -145,6 +145,15 @@ class Stitcher {
     });
   }
 
+  // It gives a dot its rows in the order in which they need no packing, which may be worth a kernel.
+  bool turnsRowsOfDot(GroupId consumer, const Instruction& transpose) const {
+    const Group& group = graph_[consumer];
+    return std::ranges::is_sorted(transpose.attributes.dimensions()) &&
+           std::ranges::any_of(group.findOperand(transpose.id)->uses, [&](KernelBody::Use use) {
+             return module_[group.members[use.member].id].opcode == Opcode::Dot;
+           });
+  }
+
   // The moves that need no estimate: a free instruction goes into all its users, and any other without loops into
   // its only user, unless that would compute it more than once.
   void growCones(GroupId producer) {
@@ -159,7 +168,8 @@ class Stitcher {
     if (device_.isGpu() && tiledTranspose(module_, instruction)) return;
     for (const GroupId consumer : graph_.users(producer)) {
       const bool once = readsOnce(consumer, instruction.id);
-      if (!once && !free && instruction.opcode != Opcode::Transpose) continue;
+      if (!once && !free && (instruction.opcode != Opcode::Transpose || turnsRowsOfDot(consumer, instruction)))
+        continue;
       Verdict verdict = admit(Move::Absorb, producer, consumer);
       if (verdict.allowed() && hasCode(instruction) != hasCode(graph_.rootOf(consumer)))
         verdict = {Reason::NoGeneratedCode};

@@ -340,7 +340,8 @@ class Scheduler {
     step.digits = std::move(digits);
     trial.steps.push_back(step);
     trial.operations += operationsOf(step);
-    if (!chooseTiles(graph_, trial, crossed_, schedule_.magnification)) return false;
+    // Steps that would leave many cores idle seldom suit each other, however few there are.
+    if (!chooseTiles(graph_, trial, crossed_, schedule_.magnification, kDefaultCpuCount)) return false;
     stage_.axes = std::move(trial.axes);
     enter(step);
     return true;
@@ -508,7 +509,7 @@ class Scheduler {
   void close() {
     findCrossedAxes();
     putBatchesFirst();
-    chooseTiles(graph_, stage_, crossed_, schedule_.magnification);
+    chooseTiles(graph_, stage_, crossed_, schedule_.magnification, schedule_.cores);
     splitIntoTasks();
     keepRealAxes();
     orderSteps();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <ranges>
 
@@ -52,7 +53,7 @@ class Tiler {
     }
   }
 
-  bool choose(const std::vector<bool>& crossed, double magnification) {
+  bool choose(const std::vector<bool>& crossed, double magnification, std::int64_t cores) {
     for (CpuStep* product : products_) chooseColumns(*product);
     const double wanted = stage_.operations / kCostPerTask;
     for (std::size_t rank = 0; rank < kTallTiles.size(); ++rank) {
@@ -61,9 +62,10 @@ class Tiler {
       fitTransforms();
       grow(fitWalks(crossed) / magnification);
       stage_.tileScratchBytes = scratchBytes();
-      if (products_.empty() ||
-          (stage_.tileScratchBytes <= kMostScratchBytes && tileCount() >= std::min(wanted, 1.5 * kEnoughTiles)))
-        break;
+      const auto perCore = tileCount() / static_cast<double>(cores);
+      const bool enough =
+          tileCount() >= std::min(wanted, 1.5 * kEnoughTiles) || (perCore >= 2 && perCore == std::floor(perCore));
+      if (products_.empty() || (stage_.tileScratchBytes <= kMostScratchBytes && enough)) break;
     }
     const auto differs = [&](const CpuStep& step) {
       const CpuStep& first = stage_.steps.front();
@@ -282,8 +284,9 @@ class Tiler {
 
 }  // namespace
 
-bool chooseTiles(const FusedGraph& graph, CpuStage& stage, const std::vector<bool>& crossed, double magnification) {
-  return Tiler(graph, stage).choose(crossed, magnification);
+bool chooseTiles(const FusedGraph& graph, CpuStage& stage, const std::vector<bool>& crossed, double magnification,
+                 std::int64_t cores) {
+  return Tiler(graph, stage).choose(crossed, magnification, cores);
 }
 
 bool contractsAlongMemory(const FusedGraph& graph, const Node& product, Side side) {

@@ -1,6 +1,7 @@
 // A layout follows from an array's dimensions alone, so the arrays that meet in a kernel or in a loop's state agree.
 #include <algorithm>
 
+#include <absl/algorithm/container.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -161,21 +162,48 @@ class LayoutChooser {
   }
 
   // A kernel sees through a copy, but may hold a transpose.
-  void transposeOperands(InstrId convolution) {
-    const terms::Origin origin{edit_, convolution};
+  void transposeOperand(InstrId user, int slot, const Shape& wanted) {
+    const terms::Origin origin{edit_, user};
+    const terms::Term operand{&origin, edit_[user].operands[slot]};
+    if (memoryOrder(wanted) == memoryOrder(operand.shape())) return;
+    const Attributes same = Attributes().setInts(Attr::Dimensions, ir::otherDimensions(wanted.rank(), {}));
+    edit_.setOperand(user, slot, terms::apply(Opcode::Transpose, wanted, {operand}, same).id);
+  }
+
+  void putFeaturesOfOperandsLast(InstrId convolution) {
     for (const int slot : {0, 1}) {
-      const terms::Term operand{&origin, edit_[convolution].operands[slot]};
-      const Shape wanted = preferred(operand.shape());
-      if (!innermost_.contains(wanted.dims) || memoryOrder(wanted) == memoryOrder(operand.shape())) continue;
-      const Attributes same = Attributes().setInts(Attr::Dimensions, ir::otherDimensions(wanted.rank(), {}));
-      edit_.setOperand(convolution, slot, terms::apply(Opcode::Transpose, wanted, {operand}, same).id);
+      const Shape wanted = preferred(edit_[edit_[convolution].operands[slot]].shape);
+      if (innermost_.contains(wanted.dims)) transposeOperand(convolution, slot, wanted);
     }
+  }
+
+  // As in the gradient of weights. Rows whose terms lie apart would be packed again for each tile of a wide result.
+  void putTermsOfRowsLast(const Instruction& dot) {
+    constexpr std::int64_t kFewestColumns = 512;
+    constexpr std::int64_t kFewestRowsAndTerms = 128;
+    Shape wanted = edit_[dot.operands[0]].shape;
+    const DimSpan batch = dot.attributes.ints(Attr::LhsBatchDims);
+    const DimSpan summed = dot.attributes.ints(Attr::LhsContractingDims);
+    const Dims free = ir::otherDimensions(wanted.rank(), batch, summed);
+    const auto sizeOf = [&](DimSpan some) {
+      return absl::c_accumulate(some, std::int64_t{1},
+                                [&](std::int64_t all, std::int64_t d) { return all * wanted.dims[d]; });
+    };
+    if (std::min(sizeOf(free), sizeOf(summed)) < kFewestRowsAndTerms || bitWidth(wanted.type) < 32 ||
+        !isFloat(wanted.type) || dot.shape.elementCount() < kFewestColumns * sizeOf(free) * sizeOf(batch) ||
+        absl::c_linear_search(summed, memoryOrder(wanted).front()))
+      return;
+    wanted.minorToMajor.clear();
+    for (const DimSpan part : {summed, DimSpan(free), batch})
+      wanted.minorToMajor.insert(wanted.minorToMajor.end(), part.rbegin(), part.rend());
+    transposeOperand(dot.id, 0, wanted);
   }
 
   void conformOperands(InstrId id) {
     const Instruction& it = edit_[id];
     const bool passesOn = (it.opcode == Opcode::Tuple || it.opcode == Opcode::GetTupleElement) && !it.isOpaque();
-    if (it.opcode == Opcode::Convolution && !it.isOpaque()) return transposeOperands(id);
+    if (it.opcode == Opcode::Convolution && !it.isOpaque()) return putFeaturesOfOperandsLast(id);
+    if (it.opcode == Opcode::Dot && !it.isOpaque()) return putTermsOfRowsLast(it);
     if (passesOn || takesAnyLayout(it)) return;
     const bool calls = hasTrait(it.opcode, kControlFlow);
     const Operands operands = it.operands;

@@ -76,14 +76,15 @@ void multiplyAndReduce(Replacement& made, const Factor& matrix, const Factor& ve
 
 // A small result has too few tiles for the cores, so parts of a long sum become a batch.
 void cutAlongTheSum(Replacement& made, const std::array<Factor, 2>& factors) {
-  constexpr std::int64_t kLargestResult = 8192;
+  constexpr std::int64_t kLargestResult = 16384;
   constexpr std::int64_t kShortestPart = 512;
   constexpr std::int64_t kMostParts = 16;
   const Shape& result = made.original().shape;
-  if (factors[0].summed.size() != 1 || result.elementCount() > kLargestResult) return;
-  const std::int64_t depth = factors[0].dims[factors[0].summed[0]];
+  if (factors[0].summed.empty() || result.elementCount() > kLargestResult) return;
+  std::int64_t depth = 1;
+  for (const std::int64_t d : factors[0].summed) depth *= factors[0].dims[d];
   std::int64_t parts = std::min(kMostParts, depth / kShortestPart);
-  while (parts > 1 && depth % parts != 0) --parts;
+  while (parts > 1 && factors[0].dims[factors[0].summed[0]] % parts != 0) --parts;
   if (parts < 2) return;
 
   Attributes attributes = made.original().attributes;
@@ -95,8 +96,10 @@ void cutAlongTheSum(Replacement& made, const std::array<Factor, 2>& factors) {
     dims.insert(dims.begin() + cut, parts);
     Dims batch = {cut};
     for (const std::int64_t d : factor.batch) batch.push_back(d > cut ? d + 1 : d);
+    Dims summed;
+    for (const std::int64_t d : factor.summed) summed.push_back(d >= cut ? d + 1 : d);
     attributes.setInts(operands.empty() ? Attr::LhsBatchDims : Attr::RhsBatchDims, batch);
-    attributes.setInts(operands.empty() ? Attr::LhsContractingDims : Attr::RhsContractingDims, {cut + 1});
+    attributes.setInts(operands.empty() ? Attr::LhsContractingDims : Attr::RhsContractingDims, summed);
     operands.push_back(made.reshape(factor.id, dims));
   }
   made.finish(made.sum(made.add(Opcode::Dot, joined({parts}, result.dims), operands, attributes), {0}));
