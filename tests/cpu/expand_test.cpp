@@ -65,7 +65,7 @@ std::string randomTransposedConvolution(Draw& draw) {
     const char* first = draw.oneOf(choices);
     return absl::StrCat(first, "x", draw.oneOf(choices));
   };
-  const std::int64_t height = draw.oneOf({1, 2, 3, 4, 5});
+  const std::int64_t height = draw.oneOf({1, 2, 3, 4, 5, 6});
   const std::int64_t groups = draw.oneOf({1, 1, 2});
   std::string window = absl::StrCat("size=", height, "x3 pad=", pair({"0_0", "2_1", "-1_3", "4_-1"}));
   absl::StrAppend(&window, " lhs_dilate=", pair({"1", "2", "2", "3"}));
@@ -198,7 +198,7 @@ struct Family {
 };
 const std::array<Family, 12> kFamilies = {{{"transforms", randomTransform, 30},
                                            {"ends of sorts", randomEndOfSort, 14},
-                                           {"transposed convolutions", randomTransposedConvolution, 16},
+                                           {"transposed convolutions", randomTransposedConvolution, 30},
                                            {"complex products", randomComplexProduct, 8},
                                            {"sorts", randomSort, 12},
                                            {"integer dots", randomIntegerDot, 10},

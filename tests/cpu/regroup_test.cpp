@@ -38,6 +38,12 @@ void TestRegroup::keepsValues_data() {
       "lhs_batch_dims={2,3}, rhs_batch_dims={2,0}, lhs_contracting_dims={1}, rhs_contracting_dims={3}");
   dot("a long sum", true, "3000,3,9", "3,3000,7",
       "lhs_batch_dims={1}, rhs_batch_dims={0}, lhs_contracting_dims={0}, rhs_contracting_dims={1}");
+  dot("a long sum over two dimensions", true, "9,70,40,3", "40,3,7,70",
+      "lhs_batch_dims={3}, rhs_batch_dims={1}, lhs_contracting_dims={1,2}, rhs_contracting_dims={3,0}");
+  QTest::newRow("a wide gradient of weights")
+      << "choose-layouts" << true
+      << "a = f32[2,70,130] parameter(0) b = f32[2,70,520] parameter(1) "
+         "ROOT r = dot(a, b), lhs_contracting_dims={0,1}, rhs_contracting_dims={0,1}";
   dot("a long sum of prime length", false, "3001,30", "3001,7", "lhs_contracting_dims={0}, rhs_contracting_dims={0}");
   QTest::newRow("groups of neighbours across rows")
       << "regroup-sums" << true

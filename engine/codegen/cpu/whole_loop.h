@@ -14,8 +14,16 @@ namespace fusescope::cpu {
 
 // A loop whose kernels are so small that calling them would take most of its time.
 struct WholeLoop {
+  // A small array that nothing else in the loop overlaps, so that it can stay in registers from trip to trip.
+  struct Variable {
+    std::vector<int> places;  // Among the `arrays`.
+    std::int64_t bytes = 0;
+    auto operator<=>(const Variable&) const = default;
+  };
+
   std::string name;
   std::vector<const ir::Kernel*> condition, body;
+  std::vector<Variable> variables;
 };
 
 // Whether a trip is that short, and each stage one task.

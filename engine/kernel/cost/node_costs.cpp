@@ -49,6 +49,7 @@ bool mustBeHeld(const FusedGraph& graph, const Node& node) {
 
 // Elements of an operand that are evaluated for each element of the result.
 double readsOf(const FusedGraph& graph, const Node& node, std::size_t slot) {
+  if (slot < node.leaves && scattersInPlace(graph, node)) slot = node.operands.size() - 1;
   const auto share = static_cast<double>(graph[node.operands[slot]].shape->elementCount()) /
                      static_cast<double>(std::max<std::int64_t>(1, node.shape->elementCount()));
   if (graph[node.operands[slot]].shape->elementCount() == 1) return std::min(share, 1.0);
@@ -104,7 +105,8 @@ double ownCost(const FusedGraph& graph, const Node& node) {
     case Opcode::Topk:
       return 1000 + 60 * readsOf(graph, node, 0);
     case Opcode::Scatter:
-      return 2 + (scattersOneByOne(graph, node) ? 80 : 8) * readsOf(graph, node, node.operands.size() - 1);
+      return (scattersInPlace(graph, node) ? 0 : 2) +
+             (scattersOneByOne(graph, node) ? 80 : 8) * readsOf(graph, node, node.operands.size() - 1);
     case Opcode::SelectAndScatter:
       return 32;
     default:
@@ -238,6 +240,10 @@ std::vector<NodeCost> costNodes(const FusedGraph& graph, absl::Span<const NodeId
   return costs;
 }
 
+bool scattersInPlace(const FusedGraph& graph, const Node& node) {
+  return node.opcode() == Opcode::Scatter && graph[node.operands[0]].instruction == nullptr;
+}
+
 std::int64_t termsOf(const FusedGraph& graph, const Node& node) {
   std::int64_t terms = 1;
   switch (node.opcode()) {
@@ -279,7 +285,9 @@ bool isMatrixProduct(const FusedGraph& graph, const Node& node) {
   if (attributes.integer(Attr::FeatureGroupCount, 1) != 1 || attributes.integer(Attr::BatchGroupCount, 1) != 1)
     return false;
   const MatrixSizes sizes = matrixSizes(graph, node);
-  return sizes.batches > 0 && std::min({sizes.left, sizes.right, sizes.depth}) >= 4 &&
+  // As a reduction, a dot would go through its large operand once for each of the few rows of the other.
+  const bool isLong = node.opcode() == Opcode::Dot && std::min(std::max(sizes.left, sizes.right), sizes.depth) >= 32;
+  return sizes.batches > 0 && std::min({sizes.left, sizes.right, sizes.depth}) >= (isLong ? 2 : 4) &&
          static_cast<double>(sizes.left * sizes.right) * static_cast<double>(sizes.depth) >
              (sizes.depth >= 16 ? 1024 : 4096);
 }

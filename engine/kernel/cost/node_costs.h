@@ -21,6 +21,9 @@ std::vector<NodeCost> costNodes(const FusedGraph& graph, absl::Span<const NodeId
 // Of one element of an instruction that has no loops of its own.
 double elementCost(const Instruction& instruction);
 
+// Whether it is a scatter into an array that is given, so that only the updates are work.
+bool scattersInPlace(const FusedGraph& graph, const Node& node);
+
 // How many elements of its operands go into each element of a reduce, a window, a dot or a convolution; otherwise 1.
 std::int64_t termsOf(const FusedGraph& graph, const Node& node);
 

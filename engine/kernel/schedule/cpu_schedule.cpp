@@ -188,9 +188,8 @@ class Scheduler {
     const NodeCost& cost = costOf(step.node);
     const auto elements = static_cast<double>(graph_[step.node].shape->elementCount());
     const bool folds = step.kind != Kind::Write && graph_[step.node].opcode() == Opcode::Reduce;
-    const double moved = folds ? static_cast<double>(termsOf(graph_, graph_[step.node])) / 2
-                         : step.kind == Kind::Hold && !step.whole ? 0
-                                                                  : 1;
+    const bool stays = (step.kind == Kind::Hold && !step.whole) || scattersInPlace(graph_, graph_[step.node]);
+    const double moved = folds ? static_cast<double>(termsOf(graph_, graph_[step.node])) / 2 : stays ? 0 : 1;
     return schedule_.magnification * elements *
            ((step.kind == Kind::Write && cost.held ? 1 : cost.upstream) + kMoveCost * moved);
   }

@@ -22,7 +22,7 @@ Term success(Term a) { return filled(a, ElementType::S32, {a.size(0)}, 0); }
 
 // As LAPACK gives it if it has a status, and else as HLO's instruction does.
 Terms cholesky(Term a, bool lower, bool hasStatus) {
-  const Term upper = choleskyFactor(lower ? transposed(a) : a);
+  const Term upper = assembled(choleskyFactor(lower ? transposed(a) : a));
   const Term diagonal = diagonalOf(upper);
   const Term status = firstFlagged(compare(diagonal, "NE", diagonal));
   const Term factor = lower ? transposed(upper) : upper;
@@ -61,7 +61,8 @@ Terms resultsOf(const Origin& origin, const LapackCall& call) {
     case LapackCall::Routine::TriangularSolve:
       return {solveTriangular(matrices(0), matrices(1), call.attributes)};
     case LapackCall::Routine::Lu: {
-      const Lu lu = luFactors(matrices(0));
+      Lu lu = luFactors(matrices(0));
+      lu.factors = assembled(lu.factors);
       const Term diagonal = upTo(diagonalOf(lu.factors), kColumns, lu.exchanges.size(kColumns));
       return {lu.factors, lu.exchanges + 1, firstFlagged(compare(diagonal, "EQ", 0))};
     }

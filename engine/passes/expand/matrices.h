@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "engine/kernel/rounding.h"
 #include "engine/passes/expand/terms.h"
 
@@ -29,6 +31,10 @@ inline Term whereRowToColumn(Term x, const char* direction) {
 }
 // As a row.
 inline Term diagonalOf(Term x) { return fold(Opcode::Add, zeroIf(whereRowToColumn(x, "NE"), x), kRows, 0); }
+// A matrix that is joined from many blocks is slow to read in any order but theirs, so nothing may fuse with that.
+inline Term assembled(Term x) {
+  return std::min(x.size(kRows), x.size(kColumns)) > 2 * kBlock ? apply(Opcode::OptBarrier, x.shape(), {x}) : x;
+}
 // The size by which LAPACK compares numbers.
 inline Term taxicab(Term x) {
   return isComplex(x.type()) ? absolute(realPart(x)) + absolute(imaginaryPart(x)) : absolute(x);

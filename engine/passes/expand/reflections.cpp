@@ -87,10 +87,10 @@ Qr qrFactors(Term a) {
   Term factors = concatenate(panels, kRows);
   factors = padded(factors, kRows, 0, height - factors.size(kRows));
   if (!belowPanels.empty()) {
-    const Term below = concatenate(belowPanels, kColumns);
+    const Term below = assembled(concatenate(belowPanels, kColumns));
     factors = factors + padded(below, kColumns, 0, width - below.size(kColumns));
   }
-  return {factors, concatenate(weights, kRows)};
+  return {assembled(factors), concatenate(weights, kRows)};
 }
 
 Term basisOf(const Qr& qr, std::int64_t count) {

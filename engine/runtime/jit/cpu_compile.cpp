@@ -69,6 +69,26 @@ void placeArguments(const std::vector<std::vector<KernelArgument>>& byCall, int 
   }
 }
 
+std::vector<cpu::WholeLoop::Variable> variablesAmong(const std::vector<BufferSlice>& arrays) {
+  std::map<std::pair<int, std::int64_t>, cpu::WholeLoop::Variable> byStart;
+  for (int place = 0; place < std::ssize(arrays); ++place) {
+    cpu::WholeLoop::Variable& variable = byStart[{arrays[place].allocation, arrays[place].offset}];
+    variable.places.push_back(place);
+    variable.bytes = std::max(variable.bytes, arrays[place].size);
+  }
+  std::vector<cpu::WholeLoop::Variable> variables;
+  for (const auto& [start, variable] : byStart) {
+    const BufferSlice whole = {start.first, start.second, variable.bytes};
+    const auto intrudes = [&](const BufferSlice& other) {
+      return other.offset != whole.offset && overlap(other, whole);
+    };
+    if (whole.size > 0 && whole.size <= kCacheLine && std::ranges::none_of(arrays, intrudes))
+      variables.push_back(variable);
+  }
+  std::ranges::sort(variables);
+  return variables;
+}
+
 // Gives each loop of tiny kernels one more call, which takes the place of its body. The kernels stay, for a profile.
 class LoopJoiner {
  public:
@@ -96,7 +116,9 @@ class LoopJoiner {
       }
     }
     if (!suitsWholeLoop(loop)) return false;
-    const auto [known, isNew] = routines_.try_emplace({loop.condition, loop.body}, program_.routines.size());
+    loop.variables = variablesAmong(joined.arguments);
+    const auto [known, isNew] =
+        routines_.try_emplace({loop.condition, loop.body, loop.variables}, program_.routines.size());
     if (isNew) {
       program_.routines.push_back({{.symbol = loop.name}});
       loops.push_back(std::move(loop));
@@ -110,7 +132,7 @@ class LoopJoiner {
   using Kernels = std::vector<const ir::Kernel*>;
   const std::vector<ir::Kernel>& kernels_;
   CpuProgram& program_;
-  absl::flat_hash_map<std::pair<Kernels, Kernels>, int> routines_;
+  std::map<std::tuple<Kernels, Kernels, std::vector<cpu::WholeLoop::Variable>>, int> routines_;
 };
 
 int compilingThreads(const CpuOptions& options) {
