@@ -68,7 +68,7 @@ PROGRAMS: list[tuple[Callable[..., Any], list[Any]]] = [
     (edge_detector, [floats(2160, 3840)]),
 ]
 SETS = ["everyday", "sciences", "methods", "applications", "analyses", "studies", "workloads", "exercises",
-        "practices", "unseen"]
+        "practices", "techniques", "unseen"]
 # They iterate until they settle, which on random arguments they never do.
 ENDLESS = {"fluid_steps"}
 
