@@ -159,6 +159,7 @@ std::string randomRecurrenceOfAnyWidth(Draw& draw) {
 
 // So small that its trips run in one function, and more of them than one call of that takes.
 std::string randomTinyLoop(Draw& draw) {
+  const std::string width = draw.oneOf({"1", "3", "13", "64", "65"});
   return absl::StrReplaceAll(
       R"(x = s32[3] parameter(0) all = s32[700,3] parameter(1) first = tuple(s32[] constant(0), x, all)
       ROOT r = $S while(first),
@@ -169,7 +170,10 @@ std::string randomTinyLoop(Draw& draw) {
                row = dynamic-slice(kept, i, o), dynamic_slice_sizes={1,3} w = add(turned, s32[3] reshape(row))
                more = dynamic-update-slice(kept, s32[1,3] reshape(v), i, o) j = add(i, s32[] constant(1))
                next = tuple(j, w, more) })",
-      {{"$S", "(s32[], s32[3], s32[700,3])"}, {"#T", draw.oneOf({"0", "1", "65536", "65537", "400000"})}});
+      {{"$S", absl::StrCat("(s32[], s32[", width, "], s32[700,", width, "])")},
+       {"3]", width + "]"},
+       {"3}", width + "}"},
+       {"#T", draw.oneOf({"0", "1", "65536", "65537", "400000"})}});
 }
 
 std::string randomConvolutions(Draw& draw) {
@@ -205,7 +209,7 @@ const std::array<Family, 12> kFamilies = {{{"transforms", randomTransform, 30},
                                            {"scatter-adds", randomScatterAdd, 8},
                                            {"loops", randomLoop, 12},
                                            {"recurrences", randomRecurrenceOfAnyWidth, 12},
-                                           {"tiny loops", randomTinyLoop, 10},
+                                           {"tiny loops", randomTinyLoop, 16},
                                            {"convolutions", randomConvolutions, 8},
                                            {"random bits", randomBits, 6}}};
 

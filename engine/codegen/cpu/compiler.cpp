@@ -15,6 +15,10 @@ namespace {
 // The kernel IR has done the hoisting and the vectorising, so little is left.
 constexpr const char* kPipeline =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
+// First, for a whole loop: with its short inner loops unrolled, its variables have constant indices and fit registers.
+constexpr const char* kUnrolling =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-unroll<O2;no-partial;no-runtime;no-peeling;full-unroll-max=16>)";
 
 VectorUnit unitOf(const llvm::TargetMachine& machine) {
   if (!machine.getTargetTriple().isX86()) return {.bytes = 16, .registers = 32};
@@ -55,7 +59,11 @@ absl::StatusOr<std::string> Compiler::compile(absl::Span<const NamedKernel> kern
 }
 
 absl::StatusOr<std::string> Compiler::compileLoop(const WholeLoop& loop, const std::stop_token& stop) {
-  return objectOf([&](llvm::Module& module) { lowerWholeLoop(loop, unit_, module); }, stop);
+  const auto lower = [&](llvm::Module& module) {
+    lowerWholeLoop(loop, unit_, module);
+    ir::optimise(module, *machine_, kUnrolling, stop);
+  };
+  return objectOf(lower, stop);
 }
 
 absl::StatusOr<std::string> Compiler::objectOf(absl::FunctionRef<void(llvm::Module&)> lower,

@@ -42,6 +42,8 @@ class Vectoriser {
     return total;
   }
 
+  double scalarCost(const Block& block) const { return cost(block, Variable::None, 1); }
+
  private:
   struct Summary {
     int widest = 4, narrowestStored = 8;  // Bytes.
@@ -200,7 +202,13 @@ class Vectoriser {
 }  // namespace
 
 void vectorise(Kernel& kernel, const VectorUnit& unit, bool unrolls) {
-  for (Stage& stage : kernel.stages) Vectoriser(kernel, unit, unrolls).choose(stage.body, 0);
+  // Vectors would save it less than its readers lose in waiting for a masked store.
+  constexpr double kMostInstructionsOfScalarKernel = 100;
+  Vectoriser vectoriser(kernel, unit, unrolls);
+  double instructions = 0;
+  for (const Stage& stage : kernel.stages) instructions += vectoriser.scalarCost(stage.body);
+  if (!unrolls && instructions <= kMostInstructionsOfScalarKernel) return;
+  for (Stage& stage : kernel.stages) vectoriser.choose(stage.body, 0);
 }
 
 }  // namespace fusescope::cpu

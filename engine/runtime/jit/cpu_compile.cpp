@@ -70,6 +70,7 @@ void placeArguments(const std::vector<std::vector<KernelArgument>>& byCall, int 
 }
 
 std::vector<cpu::WholeLoop::Variable> variablesAmong(const std::vector<BufferSlice>& arrays) {
+  constexpr std::int64_t kLargestVariable = 256;
   std::map<std::pair<int, std::int64_t>, cpu::WholeLoop::Variable> byStart;
   for (int place = 0; place < std::ssize(arrays); ++place) {
     cpu::WholeLoop::Variable& variable = byStart[{arrays[place].allocation, arrays[place].offset}];
@@ -82,7 +83,7 @@ std::vector<cpu::WholeLoop::Variable> variablesAmong(const std::vector<BufferSli
     const auto intrudes = [&](const BufferSlice& other) {
       return other.offset != whole.offset && overlap(other, whole);
     };
-    if (whole.size > 0 && whole.size <= kCacheLine && std::ranges::none_of(arrays, intrudes))
+    if (whole.size > 0 && whole.size <= kLargestVariable && std::ranges::none_of(arrays, intrudes))
       variables.push_back(variable);
   }
   std::ranges::sort(variables);
