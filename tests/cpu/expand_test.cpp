@@ -267,6 +267,10 @@ class TestExpand : public QObject {
     QTest::newRow("a complex sum") << operands +
                                           "ROOT r = c64[40] reduce(x, c64[] constant((0, 0))), dimensions={1}, "
                                           "to_apply={ a = c64[] parameter(0) b = c64[] parameter(1) s = add(a, b) }";
+    QTest::newRow("a scaled transpose")
+        << "a = f32[32,90] parameter(0) b = f32[32,10] parameter(1) t = f32[90,32]{0,1} transpose(a), dimensions={1,0} "
+           "c = f32[90,32] broadcast(f32[] constant(0.1)), dimensions={} s = f32[90,32] multiply(t, c) "
+           "ROOT r = dot(s, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
     QTest::newRow("terms in another order")
         << "a = f32[3,20,17] parameter(0) b = f32[3,17,30] parameter(1) "
            "ROOT r = dot(a, b), lhs_contracting_dims={2,0}, rhs_contracting_dims={1,0}";

@@ -1,5 +1,6 @@
 // A layout follows from an array's dimensions alone, so the arrays that meet in a kernel or in a loop's state agree.
 #include <algorithm>
+#include <optional>
 
 #include <absl/algorithm/container.h>
 #include <absl/container/flat_hash_map.h>
@@ -125,9 +126,23 @@ class LayoutChooser {
     return shape;
   }
 
+  // As in 0.1 * x.T @ y. A dot packs its operands from any layout, so what only dots read need not move on the way.
+  std::optional<Shape> layoutOfScaledTranspose(const Instruction& it) const {
+    const auto is = [&](Opcode opcode) { return [this, opcode](InstrId id) { return edit_[id].opcode == opcode; }; };
+    const auto* source = std::ranges::find_if(it.operands, is(Opcode::Transpose));
+    if (!hasTrait(it.opcode, kElementwise) || !takesAnyLayout(it) || source == it.operands.end() ||
+        std::ranges::count_if(it.operands, is(Opcode::Broadcast)) + 1 != std::ssize(it.operands) ||
+        edit_[*source].shape.dims != it.shape.dims || !std::ranges::all_of(edit_.users(it.id), is(Opcode::Dot)))
+      return std::nullopt;
+    Shape shape = it.shape;
+    shape.minorToMajor = edit_[*source].shape.minorToMajor;
+    return shape;
+  }
+
   Shape shapeFor(const Instruction& it) const {
     const auto ofOperand = [&](std::size_t slot) -> const Shape& { return edit_[it.operands[slot]].shape; };
     if (it.isOpaque()) return it.shape;
+    if (const std::optional<Shape> unmoved = layoutOfScaledTranspose(it)) return *unmoved;
     switch (it.opcode) {
       case Opcode::Parameter:
         return it.parent == edit_.module().entry ? it.shape : preferred(it.shape);
