@@ -30,6 +30,13 @@ bool isShortTransform(const Instruction& fft) {
 
 }  // namespace
 
+Shape asPairsOfReals(Shape complex) {
+  complex.type = componentType(complex.type);
+  complex.minorToMajor.insert(complex.minorToMajor.begin(), complex.rank());
+  complex.dims.push_back(2);
+  return complex;
+}
+
 bool hasOwnLoops(Opcode opcode) {
   switch (opcode) {
     case Opcode::Reduce:
@@ -61,6 +68,13 @@ NodeIds FusedGraph::addOperand(const Instruction& operand, int slot) {
 }
 
 FusedGraph::FusedGraph(const Module& module, const Instruction& kernel) : module_(&module) {
+  // Such copies are made after the passes that split complex numbers.
+  if (kernel.opcode == Opcode::Copy && isComplex(kernel.shape.type) &&
+      module.operand(kernel, 0).shape == kernel.shape) {
+    outputs_ = {addGiven(*shapes_.emplace_back(std::make_shared<Shape>(asPairsOfReals(kernel.shape))))};
+    inputs_ = {{.node = outputs_.front(), .operand = 0, .leaf = 0}};
+    return;
+  }
   NodeIds operands;
   for (int slot = 0; slot < std::ssize(kernel.operands); ++slot) {
     std::ranges::copy(addOperand(module.operand(kernel, slot), slot), std::back_inserter(operands));

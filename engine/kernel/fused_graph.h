@@ -52,6 +52,10 @@ class FusedGraph {
   const std::vector<Input>& inputs() const { return inputs_; }
   // By leaf number of the kernel's shape.
   const NodeIds& outputs() const { return outputs_; }
+  // The shape in which that output is written, given the kernel's own.
+  const Shape& writtenShape(std::size_t leaf, const Shape& declared) const {
+    return isComplex(declared.type) ? *(*this)[outputs_[leaf]].shape : declared;
+  }
   // The node of another result of the same instruction.
   NodeId sibling(NodeId id, int leaf) const {
     return static_cast<NodeId>(static_cast<int>(id) - (*this)[id].leaf + leaf);
@@ -73,6 +77,9 @@ class FusedGraph {
   NodeIds outputs_;
   std::vector<std::shared_ptr<Shape>> shapes_;  // Of nodes whose instruction has no such shape.
 };
+
+// As a complex array lies in memory.
+Shape asPairsOfReals(Shape complex);
 
 // Whether each of its elements takes a loop over others, or it cannot be computed element by element at all.
 bool hasOwnLoops(Opcode opcode);

@@ -267,6 +267,11 @@ class TestExpand : public QObject {
     QTest::newRow("a complex sum") << operands +
                                           "ROOT r = c64[40] reduce(x, c64[] constant((0, 0))), dimensions={1}, "
                                           "to_apply={ a = c64[] parameter(0) b = c64[] parameter(1) s = add(a, b) }";
+    QTest::newRow("an infinite divisor") << "x = c64[4] parameter(0) y = c64[4] broadcast(c64[] constant((inf, "
+                                            "-inf))), dimensions={} ROOT r = divide(x, y)";
+    QTest::newRow("complex copies") << operands +
+                                           "z = c64[2,3] broadcast(c64[] constant((0, 0))), dimensions={} "
+                                           "s = add(x, y) ROOT r = tuple(x, z, s, s, c64[] constant((1, 2)))";
     QTest::newRow("a scaled transpose")
         << "a = f32[32,90] parameter(0) b = f32[32,10] parameter(1) t = f32[90,32]{0,1} transpose(a), dimensions={1,0} "
            "c = f32[90,32] broadcast(f32[] constant(0.1)), dimensions={} s = f32[90,32] multiply(t, c) "

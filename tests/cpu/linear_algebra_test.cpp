@@ -152,16 +152,17 @@ constexpr int kTroubleSize = 53;
 
 // Symmetric matrices with equal, close, zero and graded eigenvalues, and at both ends of the type's range.
 Literal troublesomeMatrices(ElementType type) {
+  const double nearlyLargest = type == ElementType::F32 ? 1e38 : 5e307;
   const double huge = type == ElementType::F32 ? 1e30 : 1e250;
   const std::vector<std::function<double(int, int)>> formulas = {
       [](int, int) { return 0; },
-      [](int, int) { return 1; },
+      [](int, int) { return 0.1; },
       [](int i, int j) { return i == j; },
       [](int i, int j) { return (i == j) + 1e-7 * std::cos(i * j); },
       [](int i, int j) { return 1.0 / (1 + i + j); },
       [](int i, int j) { return i == j ? std::abs(i - kTroubleSize / 2) : static_cast<int>(std::abs(i - j) == 1); },
       [](int i, int j) { return std::cos(i * j) * std::pow(0.5, i + j); },
-      [&](int i, int j) { return std::cos(i * j) * huge; },
+      [&](int i, int j) { return i < 3 && j < 3 ? nearlyLargest : 0; },
       [&](int i, int j) { return std::cos(i * j) / huge; }};
   Literal all(Shape::array(type, {std::ssize(formulas), kTroubleSize, kTroubleSize}));
   for (int at = 0; at < all.size(); ++at)
@@ -268,6 +269,14 @@ class TestLinearAlgebra : public QObject {
   void failsAsLapackDoes() {
     QFETCH(const QString, body);
     QCOMPARE(faultOfCall(body.toStdString()).c_str(), "");
+  }
+
+  void findsZerosOfADiagonal() {
+    const Module module = testing::parseOrDie(testing::moduleWith(
+        "x = f64[3,3] constant({{0, 0, 0}, {0, 1, 0}, {0, 0, 0}}) ROOT r = (f64[3,3], f64[3], s32[]) custom-call(x), "
+        "custom_call_target=\"lapack_dsyevd_ffi\", backend_config={mode = 86 : ui8, uplo = 76 : ui8}"));
+    const Literal values = testing::runOnHost(module, {}, {.heuristic = "stitch"})->result.elements()[1];
+    QVERIFY(values.real(0) == 0 && values.real(1) == 0 && values.real(2) == 1);
   }
 
   void computesNoVectorsThatNothingReads() {

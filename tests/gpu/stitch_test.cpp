@@ -52,6 +52,18 @@ class TestGpuStitch : public QObject {
     }
   }
 
+  void startsAShortDotFromZero() {
+    const Module module = entryOf(
+        "p = f32[2,2] parameter(0) a = abs(p) z = f32[2,2] constant({{-0, -0}, {-0, -0}}) "
+        "d = dot(a, z), lhs_contracting_dims={1}, rhs_contracting_dims={0} ROOT r = divide(a, d)");
+    QCOMPARE(faultOfPlan(module, stitchedForGpu(module)).c_str(), "");
+  }
+
+  void copiesComplexArrays() {
+    const Module module = entryOf("x = c128[30,7] parameter(0) s = multiply(x, x) ROOT r = tuple(x, s, s)");
+    QCOMPARE(faultOfPlan(module, stitchedForGpu(module)).c_str(), "");
+  }
+
   void hasCodeForRandomBits() {
     const Module module =
         entryOf("s = u64[2] parameter(0) ROOT r = (u64[2], u32[70]) rng-bit-generator(s), algorithm=rng_philox");

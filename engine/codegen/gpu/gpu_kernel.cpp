@@ -50,7 +50,7 @@ void addTargets(const Module& module, const Instruction& instruction, Work& work
 
   const std::vector<ShapeLeaf> leaves = leavesOf(instruction.shape);
   for (int leaf = 0; leaf < leaves.size(); ++leaf) {
-    const Shape& shape = *leaves[leaf].shape;
+    const Shape& shape = graph.writtenShape(leaf, *leaves[leaf].shape);
     if (shape.elementCount() == 0) continue;
     const ir::Buffer result{
         .kind = ir::Buffer::Kind::Result, .type = shape.type, .elements = shape.elementCount(), .leaf = leaf};

@@ -555,7 +555,8 @@ CpuSchedule scheduleForCpu(const FusedGraph& graph, const Instruction& kernel, s
                            double magnification) {
   CpuSchedule schedule{.cores = cores, .magnification = magnification, .partition = xlaPartition(kernel)};
   for (const ShapeLeaf& leaf : leavesOf(kernel.shape)) {
-    schedule.homes.push_back(homeOf(graph, graph.outputs()[schedule.homes.size()], *leaf.shape));
+    const std::size_t output = schedule.homes.size();
+    schedule.homes.push_back(homeOf(graph, graph.outputs()[output], graph.writtenShape(output, *leaf.shape)));
   }
   if (std::ranges::any_of(schedule.homes, [&](const Home& home) { return updatesAnOperand(graph, home.node); })) {
     for (const SharedPair& pair : sharingOf(graph.module(), kernel).must) {
@@ -565,7 +566,7 @@ CpuSchedule scheduleForCpu(const FusedGraph& graph, const Instruction& kernel, s
   // The partition counts in the dimensions of the output as it is, not those under its views.
   if (schedule.partition && !schedule.homes.empty() && !schedule.homes[0].inPlace &&
       schedule.homes[0].shape->dims != schedule.partition->dims) {
-    schedule.homes[0] = {graph.outputs()[0], leavesOf(kernel.shape)[0].shape};
+    schedule.homes[0] = {graph.outputs()[0], &graph.writtenShape(0, *leavesOf(kernel.shape)[0].shape)};
   }
   Scheduler(graph, schedule).run();
   return schedule;

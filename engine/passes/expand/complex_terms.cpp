@@ -24,7 +24,7 @@ Complex quotient(Complex x, Complex y) {
   if (isZero(y.im)) return {x.re / y.re, x.im / y.re};
   const Term isWide = compare(absolute(y.re), "GE", absolute(y.im));
   const Term larger = select(isWide, y.re, y.im);
-  const Term smaller = select(isWide, y.im, y.re);
+  const Term smaller = zeroIf(compare(absolute(larger), "EQ", HUGE_VAL), select(isWide, y.im, y.re));
   const Term ratio = zeroIf(compare(smaller, "EQ", 0), smaller / larger);
   const Term divisor = larger + smaller * ratio;
   return {select(isWide, x.re + x.im * ratio, x.re * ratio + x.im) / divisor,

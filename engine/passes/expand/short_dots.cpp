@@ -47,7 +47,8 @@ void expandIfShort(const Origin& origin) {
   };
   Term sum = factor(left, 0) * factor(right, 0);
   for (std::int64_t term = 1; term < count; ++term) sum = sum + factor(left, term) * factor(right, term);
-  replaceOrigin(sum);
+  // A dot starts from zero, and so never gives minus zero.
+  replaceOrigin(zeroIf(compare(sum, "EQ", 0), sum));
 }
 
 }  // namespace

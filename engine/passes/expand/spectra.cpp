@@ -46,6 +46,13 @@ Term withUsualSigns(Term vectors) {
   return vectors * over(select(compare(sums, "EQ", 0), like(sums, 1), conjugate(map(Opcode::Sign, {sums}))), vectors);
 }
 
+// For each matrix, a power of two that leaves room for its sums: 1 unless it is near the end of its type's range.
+Term headroomOf(Term a) {
+  const Term largest = fold(Opcode::Maximum, fold(Opcode::Maximum, taxicab(a), kColumns, 0), kRows, 0);
+  const Term isHuge = compare(largest, "GT", largest.type() == ElementType::F32 ? 0x1p100 : 0x1p1000);
+  return select(isHuge, like(largest, 0x1p-24), like(largest, 1));
+}
+
 Term notNegative(Term x) { return map(Opcode::Maximum, {x, like(x, 0)}); }
 
 // The squares lose half of the digits, which f64 has to spare.
@@ -74,7 +81,8 @@ Spectrum rightVectorsOfDoubles(Term a) {
 
 Spectrum spectrumOf(Term a) {
   Tridiagonal made;
-  reduceToTridiagonal(a, made);
+  const Term scale = headroomOf(a);
+  reduceToTridiagonal(a * over(scale, a), made);
   const Spectrum found = spectrumOfTridiagonal(concatenate(made.diagonal, kColumns), concatenate(made.links, kColumns));
   Term vectors = convert(found.vectors, a.type());
   for (const Reflections& stage : made.stages | std::views::reverse) {
@@ -82,19 +90,21 @@ Spectrum spectrumOf(Term a) {
     const Term tail = reflected(stage, from(vectors, kColumns, before), false);
     vectors = before == 0 ? tail : concatenate({upTo(vectors, kColumns, before), tail}, kColumns);
   }
-  return {found.values, withUsualSigns(vectors)};
+  return {found.values / over(scale, found.values), withUsualSigns(vectors)};
 }
 
 // The left vectors come from a QR factorisation, so they are orthogonal even where a singular value is zero.
 Svd singularValuesOf(Term a, std::int64_t count) {
   const std::int64_t size = a.size(kRows);
+  const Term scale = headroomOf(a);
+  a = a * over(scale, a);
   const Spectrum right =
       componentType(a.type()) == ElementType::F32 ? rightVectorsOfSingles(a) : rightVectorsOfDoubles(a);
   const Qr images = qrFactors(multiply(right.vectors, kColumns, a));
   const Term lengths = asColumn(diagonalOf(realPart(upTo(images.factors, kColumns, size))));
   const Term left = basisOf(images, count);
   return {select(spread(compare(padded(lengths, kRows, 0, count - size), "LT", 0), left.dims()), -left, left),
-          right.values, right.vectors};
+          right.values / over(scale, right.values), right.vectors};
 }
 
 }  // namespace fusescope::terms

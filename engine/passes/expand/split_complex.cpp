@@ -2,6 +2,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/hlo/graph.h"
+#include "engine/kernel/fused_graph.h"
 #include "engine/passes/expand/complex_terms.h"
 #include "engine/passes/expand/expand.h"
 #include "engine/passes/simplify/rewriting.h"
@@ -243,10 +244,7 @@ void interleave(const Origin& origin) {
   const Term first{&origin, it.operands[0]};
   const Shape whole = joins ? it.shape : first.shape();
   if (!whole.layoutDetails.empty()) return;
-  Shape inPairs = whole;
-  inPairs.type = componentType(whole.type);
-  inPairs.dims.push_back(2);
-  inPairs.minorToMajor.insert(inPairs.minorToMajor.begin(), whole.rank());
+  const Shape inPairs = ir::asPairsOfReals(whole);
   if (joins) {
     Dims dims = inPairs.dims;
     dims.back() = 1;

@@ -10,6 +10,7 @@ namespace {
 // All of these go with a matrix whose largest element is 1.
 constexpr double kLeastCoupling = 0x1p-60;
 constexpr double kLeastGap = 0x1p-70;
+constexpr double kLeastValue = 0x1p-58;  // Those gaps may add up to this, where the value is zero.
 constexpr double kAboveTheSpectrum = 4;
 // A product of two larger numbers is not subnormal in f32, which would be slow.
 constexpr double kLeastComponent = 0x1p-62;
@@ -126,7 +127,8 @@ Spectrum spectrumOfTridiagonal(Term diagonal, Term links) {
   const Term unit = over(fold(Opcode::Maximum, sizes, kColumns, 0), sizes);
   const auto scaled = [&](Term row) { return zeroIf(compare(unit, "EQ", 0), convert(row, ElementType::F64) / unit); };
   const Spectrum found = spectrumByHalves(scaled(diagonal), scaled(links), diagonal.type(), kAboveTheSpectrum);
-  return {convert(found.values * unit, diagonal.type()), found.vectors};
+  const Term values = zeroIf(compare(absolute(found.values), "LT", kLeastValue), found.values);
+  return {convert(values * unit, diagonal.type()), found.vectors};
 }
 
 }  // namespace fusescope::terms

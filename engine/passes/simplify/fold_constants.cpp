@@ -29,6 +29,8 @@ bool isWorthFolding(const Editor& edit, const Instruction& instruction) {
       hasTrait(opcode, kControlFlow) || hasTrait(opcode, kCollective)) {
     return false;
   }
+  // It would put together again what split-complex took apart.
+  if (opcode == Opcode::Bitcast && isComplex(instruction.shape.type)) return false;
   std::int64_t constantElements = 0;
   for (const InstrId operand : instruction.operands) {
     const bool isConstant = isKnownConstant(edit, operand);

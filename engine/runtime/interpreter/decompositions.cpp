@@ -94,12 +94,15 @@ Vector factorByReflections(Columns& a) {
   Vector weights(std::min(a.size(), a[0].size()));
   for (std::size_t step = 0; step < weights.size(); ++step) {
     Vector& column = a[step];
+    if (lengthOf(column, step + 1) == 0 && column[step].imag() == 0) continue;
+    // What is left of a column that depends on the earlier ones may be subnormal, with too few digits for a length.
+    const double unit = lengthOf(column, step);
+    for (std::size_t i = step; i < column.size(); ++i) column[i] /= unit;
     const Complex head = column[step];
-    if (lengthOf(column, step + 1) == 0 && head.imag() == 0) continue;
     const double length = -std::copysign(lengthOf(column, step), head.real());
     weights[step] = (length - head) / length;
     for (std::size_t i = step + 1; i < column.size(); ++i) column[i] /= head - length;
-    column[step] = length;
+    column[step] = length * unit;
     for (std::size_t later = step + 1; later < a.size(); ++later) reflect(a, step, std::conj(weights[step]), a[later]);
   }
   return weights;
@@ -116,14 +119,19 @@ Columns firstColumnsOfQ(const Columns& factors, const Vector& weights, std::size
 // Shifted so that it is negative definite, the matrix has singular vectors that are its eigenvectors.
 Decomposition eigenvaluesOf(Columns a) {
   const Columns given = a;
-  const double shift = 2 * lengthOf(a);
-  for (std::size_t i = 0; i < a.size(); ++i) a[i][i] -= shift;
+  const double unit = lengthOf(a);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    a[i] /= unit == 0 ? 1 : unit;
+    a[i][i] -= 2;
+  }
   Decomposition made = orthogonalised(a);
   for (std::size_t k = 0; k < a.size(); ++k) {
     Complex quotient = 0;
     for (std::size_t i = 0; i < a.size(); ++i) quotient += innerProduct(made.right[k], given[i]) * made.right[k][i];
     made.values[k] = quotient.real();
   }
+  // Those that are equal but for rounding may have changed places.
+  if (std::isfinite(unit)) std::ranges::sort(made.values, {}, [](Complex value) { return value.real(); });
   return made;
 }
 
