@@ -15,8 +15,8 @@ constexpr double kLeastCallSeconds = 1e-9;
 constexpr double kCallSeconds = 50e-9;
 constexpr double kWakeSeconds = 2.5e-6;
 // Of the peak in flops: a loop's operations are seldom fused, and a product's are.
-constexpr double kLoopEfficiency = 0.33;
-constexpr double kProductEfficiency = 0.56;
+constexpr double kLoopEfficiency = 0.41;
+constexpr double kProductEfficiency = 0.7;
 constexpr double kL2BytesPerClock = 24;
 constexpr double kL3BytesPerClock = 6;
 // A line must first be taken from the core that last read it.
@@ -49,7 +49,8 @@ KernelTime timeOn(const ir::CpuStage& stage, const CpuSpec& cpu) {
   const double peak = cores * cpu.clockGhz * kGiga * static_cast<double>(cpu.flopsPerCycle);
   const double compute =
       (stage.work.effort / kLoopEfficiency + 2 * stage.work.productLanes / kProductEfficiency) / peak;
-  KernelTime time{.launch = cores > 1 ? kWakeSeconds : std::min(kCallSeconds, compute), .compute = compute};
+  KernelTime time{.launch = cores > 1 ? kWakeSeconds : std::min(kCallSeconds, compute * compute / kCallSeconds),
+                  .compute = compute};
   for (const ir::CpuWork::Transfer& transfer : stage.work.transfers)
     (transfer.written ? time.write : time.read) += transfer.bytes / bandwidth(cpu, cores, transfer);
   return withStageTotal(time, kCpuOverlap);

@@ -22,8 +22,6 @@ namespace fusescope {
 namespace {
 
 constexpr double kSecondsPerFigure = 0.25;
-// A device's flops are those that a large product keeps up, which is this much of a loop on registers.
-constexpr double kSustainedShare = 0.65;
 
 // Trials a second, when that many threads take one each at the same time.
 double bestRate(int threads, absl::FunctionRef<void(int thread)> trial) {
@@ -115,17 +113,16 @@ std::string describeHost(int cores) {
   std::vector<Floats4> memory(std::clamp<std::int64_t>(3 * lastCache, 64 << 20, 384 << 20) / sizeof(Floats4));
   const double clock = measureClock();
   const auto inGiga = [](double rate) { return std::max(0.1, std::round(10 * rate / kGiga) / 10); };
-  return nlohmann::ordered_json{
-      {"kind", "cpu"},
-      {"title", absl::StrCat(cores, "-core host CPU")},
-      {"cores", cores},
-      {"clock_ghz", inGiga(clock)},
-      {"flops_per_cycle", std::max(1L, std::lround(kSustainedShare * measureFlops(cores) / cores / clock))},
-      {"l1_bytes", cacheBytes(1).value_or(usual.l1Bytes)},
-      {"l2_bytes", cacheBytes(2).value_or(usual.l2Bytes)},
-      {"l3_bytes", lastCache},
-      {"bandwidth_gb_per_second", inGiga(measureBandwidth(memory, cores))},
-      {"core_bandwidth_gb_per_second", inGiga(measureBandwidth(memory, 1))}}
+  return nlohmann::ordered_json{{"kind", "cpu"},
+                                {"title", absl::StrCat(cores, "-core host CPU")},
+                                {"cores", cores},
+                                {"clock_ghz", inGiga(clock)},
+                                {"flops_per_cycle", std::max(1L, std::lround(measureFlops(cores) / cores / clock))},
+                                {"l1_bytes", cacheBytes(1).value_or(usual.l1Bytes)},
+                                {"l2_bytes", cacheBytes(2).value_or(usual.l2Bytes)},
+                                {"l3_bytes", lastCache},
+                                {"bandwidth_gb_per_second", inGiga(measureBandwidth(memory, cores))},
+                                {"core_bandwidth_gb_per_second", inGiga(measureBandwidth(memory, 1))}}
       .dump(2);
 }
 

@@ -79,6 +79,11 @@ double slowdownOfRuns(double run, double lanes) {
 
 double widthOf(const Node& node) { return byteWidth(node.shape->type) > 4 ? 2 : 1; }
 
+// A function's polynomial is fused multiply-adds, and the shifts of a hash merge into rotations.
+double shareOfCost(const Node& node) {
+  return hasTrait(node.opcode(), kTranscendental) ? 0.8 : isFloat(node.shape->type) ? 1 : 0.65;
+}
+
 // The loops of one step, and the nodes that are computed in them.
 struct LoopNest {
   double effort = 0;                                  // If its loops were long.
@@ -155,10 +160,11 @@ class WorkCounter {
     work_.transfers.push_back({std::min(bytes, elements * byteWidth(shape.type)), bytes, written});
   }
 
-  // An instruction takes as long for one element as for a vector.
+  // An instruction takes as long for a few elements as for a vector, but more scalar ones start at once.
   static double inInnermostLoop(const Node& node, double evaluations) {
     const bool hoisted = node.shape->elementCount() < kFewestLoopElements;
-    return std::max(kVectorLanes, hoisted ? evaluations / kVectorLanes : evaluations);
+    return std::max(evaluations <= 1 ? kVectorLanes / 2 : kVectorLanes,
+                    hoisted ? evaluations / kVectorLanes : evaluations);
   }
 
   void compute(const Node& node, const NodeCost& cost, double evaluations, double terms, LoopNest& nest) {
@@ -201,8 +207,7 @@ class WorkCounter {
         nest.effort += kAccessEffort * widthOf(node) * inInnermostLoop(node, evaluations);
         break;
       default:
-        nest.effort +=
-            (hasTrait(node.opcode(), kTranscendental) ? 0.8 : 1) * cost.own * inInnermostLoop(node, evaluations);
+        nest.effort += shareOfCost(node) * cost.own * inInnermostLoop(node, evaluations);
     }
   }
 
