@@ -136,8 +136,8 @@ def summarise(kernels: list[Any], launches: list[Launch], ptxas: str) -> list[st
     count = sum(each["executions"] * len(each.get("launches") or each.get("thunks") or [each]) for each in kernels)
     return [f"{count:,.0f}",
             f"{sum(each['executions'] * each['bytes_moved'] for each in kernels) / 2**20:,.0f}",
-            f"{sum(map(loads_of, launches)) / 1e6:,.1f}", str(max(registers)), f"{100 * min(occupancies, default=1):.0f}",
-            f"{sum(spills):,}"]
+            f"{sum(map(loads_of, launches)) / 1e6:,.1f}", str(max(registers)),
+            f"{100 * min(occupancies, default=1):.0f}", f"{sum(spills):,}"]
 
 
 def kernels_of(cli: str, source: Path, *options: str) -> list[Any]:
@@ -161,7 +161,8 @@ def main() -> None:
         kernels = kernels_of(arguments.cli, dump)
         sides = [(kernels, [launch for each in kernels for launch in xla_launches(each, texts)])]
         for name in arguments.heuristics.split(","):
-            kernels = kernels_of(arguments.cli, module, "--target=h100", f"--heuristic={name}", "--codegen", "--assembly")
+            kernels = kernels_of(arguments.cli, module, "--target=h100", f"--heuristic={name}", "--codegen",
+                                 "--assembly")
             sides.append((kernels, [launch for each in kernels for launch in our_launches(each)]))
         columns = zip(*(summarise(kernels, launches, arguments.ptxas) for kernels, launches in sides))
         print(f"| {module.stem} |", " | ".join(" / ".join(column) for column in columns), "|", flush=True)

@@ -1,6 +1,6 @@
 // Code for AMD's Zen 4, whose dots of bf16 use vdpbf16ps. Where the processor lacks only that, a handler of SIGILL does
 // what Intel's manual says of it.
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <cpuid.h>
 #include <ucontext.h>
 #endif
@@ -22,7 +22,7 @@
 namespace fusescope {
 namespace {
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 using Lanes = std::array<std::uint32_t, 16>;
 
 // The vector registers in a signal's frame, which XSAVE keeps in four components.
@@ -127,7 +127,7 @@ class TestBf16Dots : public QObject {
   }
 
   void multipliesInPairs() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
     QFETCH(const QString, body);
     const Module module = testing::parseOrDie(testing::moduleWith(body.toStdString()));
     QVERIFY(assemblyOf(module, "znver4").find("vdpbf16ps") != std::string::npos);

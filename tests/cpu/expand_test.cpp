@@ -44,7 +44,7 @@ std::string randomSort(Draw& draw) {
 // With many equal keys, so that the order of ties counts.
 std::string randomEndOfSort(Draw& draw) {
   const std::int64_t length = draw.oneOf({200, 1001});
-  const std::int64_t start = draw.oneOf<std::int64_t>({0, 2, length - 5, length - 3, 50});
+  const auto start = draw.oneOf<std::int64_t>({0, 2, length - 5, length - 3, 50});
   return absl::StrReplaceAll(
       R"(k = s32[2,3,#N] parameter(0) v = f32[2,3,#N] parameter(1)
       s = sort(k, v), dimensions={2}, is_stable=true, to_apply={ a = s32[] parameter(0) b = s32[] parameter(1)

@@ -74,6 +74,7 @@ Decomposition orthogonalised(Columns a) {
     }
   }
   std::vector<std::pair<double, std::size_t>> order;
+  order.reserve(a.size());
   for (std::size_t i = 0; i < a.size(); ++i) order.emplace_back(-lengthOf(a[i]), i);
   std::ranges::sort(order);
   Decomposition made{.values = Vector(a.size())};
