@@ -123,6 +123,16 @@ def test_advice_is_tried_on_the_arguments_given():
     assert "seeded inputs" in " ".join(repr(fusescope.report(lambda x: x / x.sum(), zeros).advise(1)).split())
 
 
+def test_slices_that_an_update_in_place_makes_xla_copy_are_a_finding():
+    def step(_, u):
+        around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
+        inner = 0.25 * around - 0.01 * jnp.tanh(around)
+        return u.at[1:-1, 1:-1].set(inner)
+
+    report = fusescope.report(lambda u: jax.lax.fori_loop(0, 30, step, u), jnp.zeros((768, 768)))
+    assert "first copy out the 4 slices" in " ".join(repr(report).split())
+
+
 def test_a_printed_report_says_what_is_at_stake_and_what_to_do():
     def spreads(points):
         near = jnp.sin(points @ points.T)

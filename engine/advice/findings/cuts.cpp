@@ -9,8 +9,9 @@ std::vector<Finding> findCuts(const Subject& subject) {
   const std::vector<CutPlan> plans = planCuts(subject);
   for (const CutPlan& plan : plans) {
     // The model is rough, so it must promise much, unless there is a plain reason. It underrates what XLA's code pays
-    // for each repeat.
-    const double leastShare = !plan.recomputes() ? 0.35 : plan.repeats < 4 ? 0.15 : 0.03;
+    // for each repeat, and for an update in place, which runs on one core.
+    const bool isPlain = plan.sparedSlices > 0 || (plan.recomputes() && plan.repeats >= 4);
+    const double leastShare = isPlain ? 0.03 : plan.recomputes() ? 0.15 : 0.35;
     if (plan.savedSeconds < leastShare * plan.seconds) continue;
     const auto better = std::ranges::find_if(chosen, [&](const CutPlan* each) {
       return std::ranges::find_first_of(plan.kernels, each->kernels) != plan.kernels.end();
