@@ -73,6 +73,8 @@ class Attributes {
   absl::Span<const SliceDim> slice() const;
   absl::Span<const PadDim> padding() const;
   absl::Span<const WindowDim> window() const;
+  // Of a convolution, by features or by batch.
+  bool hasGroups() const { return integer(Attr::FeatureGroupCount, 1) != 1 || integer(Attr::BatchGroupCount, 1) != 1; }
   // Must be present.
   const DimLabels& dimLabels() const;
   absl::Span<const Alias> aliasing() const;

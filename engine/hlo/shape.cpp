@@ -122,6 +122,12 @@ std::int64_t product(DimSpan dims) {
   return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::int64_t product(DimSpan dims, DimSpan chosen) {
+  std::int64_t all = 1;
+  for (const std::int64_t d : chosen) all *= dims[d];
+  return all;
+}
+
 Dims memoryOrder(const Shape& shape) {
   Dims order;
   std::ranges::copy_if(shape.minorToMajor, std::back_inserter(order),

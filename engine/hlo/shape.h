@@ -39,6 +39,8 @@ struct Shape {
   bool isArray() const { return type < ElementType::Token; }
   bool isScalar() const { return isArray() && dims.empty(); }
   bool isEffectiveScalar() const { return isArray() && trueRank() == 0; }
+  // An array of fixed size that is not empty.
+  bool isFilled() const { return isArray() && dynamicDims == 0 && elementCount() > 0; }
   bool isRowMajor() const;
   int rank() const { return static_cast<int>(dims.size()); }
   // The dimensions whose size is not 1; for a tuple, the highest among its arrays.
@@ -69,6 +71,8 @@ int leafCount(const Shape& shape);
 int firstLeafOf(const Shape& shape, const ShapeIndex& index);
 
 std::int64_t product(DimSpan dims);
+// Of the sizes of those dimensions.
+std::int64_t product(DimSpan dims, DimSpan chosen);
 Dims rowMajorOrder(int rank);
 // From minor to major, leaving out dimensions of size 1, whose place makes no difference.
 Dims memoryOrder(const Shape& shape);

@@ -101,10 +101,7 @@ class CallReader {
 }  // namespace
 
 std::optional<LapackCall> lapackCallOf(const Module& module, const Instruction& instruction) {
-  const auto isFilled = [&](InstrId id) {
-    const Shape& shape = module[id].shape;
-    return shape.isArray() && shape.rank() >= 1 && shape.dynamicDims == 0 && shape.elementCount() > 0;
-  };
+  const auto isFilled = [&](InstrId id) { return module[id].shape.isFilled() && module[id].shape.rank() >= 1; };
   if (instruction.opcode != Opcode::CustomCall || instruction.isOpaque() ||
       !std::ranges::all_of(instruction.operands, isFilled))
     return std::nullopt;

@@ -22,7 +22,7 @@ class ProductLaunch {
         at_(b_.indices),
         sides_{Side{shape_.rows}, Side{shape_.columns}} {
     for (Side& side : sides_) {
-      side.extent = product(extentsOf(*node_.shape, side.dimensions));
+      side.extent = product(node_.shape->dims, side.dimensions);
       side.perThread = std::min(powerOfTwoAbove(ceilDiv(side.extent, kSide)), kMostPerThread);
     }
     while (sides_[0].perThread * sides_[1].perThread > 1 &&
@@ -77,7 +77,7 @@ class ProductLaunch {
   };
 
   Dims grid() const {
-    return {product(extentsOf(*node_.shape, shape_.batch)), ceilDiv(sides_[0].extent, sides_[0].length()),
+    return {product(node_.shape->dims, shape_.batch), ceilDiv(sides_[0].extent, sides_[0].length()),
             ceilDiv(sides_[1].extent, sides_[1].length())};
   }
   std::int64_t sharedBytes() const { return kSide * (sides_[0].pitch() + sides_[1].pitch()) * byteWidth(type_); }

@@ -56,7 +56,7 @@ class ScatterLaunch {
     // No atomic operation covers several arrays, so one block takes the windows in turn.
     const DimSpan windowDims = attributes_.ints(Attr::UpdateWindowDims);
     const Dims batchDims = ir::otherDimensions(updates_.rank(), windowDims);
-    const std::int64_t size = product(extentsOf(updates_, windowDims));
+    const std::int64_t size = product(updates_.dims, windowDims);
     if (updates_.elementCount() == 0) return b_.finish("");
     b_.section(1, [&](Index /*block*/) {
       b_.repeat(updates_.elementCount() / size, false, [&](Index window) {

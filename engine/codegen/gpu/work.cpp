@@ -35,8 +35,8 @@ Fold describeFold(const ir::FusedGraph& graph, NodeId node) {
 
 bool isWorthTiles(const ir::FusedGraph& graph, const ir::Node& node) {
   const auto shape = productShape(graph, node);
-  return shape && std::min({product(extentsOf(*node.shape, shape->rows)),
-                            product(extentsOf(*node.shape, shape->columns)), product(shape->depth)}) >= kLeastTiledSide;
+  return shape && std::min({product(node.shape->dims, shape->rows), product(node.shape->dims, shape->columns),
+                            product(shape->depth)}) >= kLeastTiledSide;
 }
 
 Role roleFor(const ir::FusedGraph& graph, const ir::Node& node, bool repeated) {
@@ -103,9 +103,7 @@ std::optional<ProductShape> productShape(const ir::FusedGraph& graph, const ir::
     }
     return shape;
   }
-  if (attributes.integer(Attr::FeatureGroupCount, 1) * attributes.integer(Attr::BatchGroupCount, 1) != 1) {
-    return std::nullopt;
-  }
+  if (attributes.hasGroups()) return std::nullopt;
   const DimLabels& labels = attributes.dimLabels();
   for (const std::int64_t d : majorToMinor(*node.shape)) {
     (d == labels.outputFeature ? shape.columns : shape.rows).push_back(d);

@@ -281,9 +281,7 @@ bool isMatrixProduct(const FusedGraph& graph, const Node& node) {
   if (!isFloat(node.shape->type) &&
       (bitWidth(node.shape->type) != 32 || !std::ranges::all_of(node.operands, hasIntegers)))
     return false;
-  const Attributes& attributes = node.instruction->attributes;
-  if (attributes.integer(Attr::FeatureGroupCount, 1) != 1 || attributes.integer(Attr::BatchGroupCount, 1) != 1)
-    return false;
+  if (node.instruction->attributes.hasGroups()) return false;
   const MatrixSizes sizes = matrixSizes(graph, node);
   // As a reduction, a dot would go through its large operand once for each of the few rows of the other.
   const bool isLong = node.opcode() == Opcode::Dot && std::min(std::max(sizes.left, sizes.right), sizes.depth) >= 32;

@@ -200,10 +200,7 @@ class LayoutChooser {
     const DimSpan batch = dot.attributes.ints(Attr::LhsBatchDims);
     const DimSpan summed = dot.attributes.ints(Attr::LhsContractingDims);
     const Dims free = ir::otherDimensions(wanted.rank(), batch, summed);
-    const auto sizeOf = [&](DimSpan some) {
-      return absl::c_accumulate(some, std::int64_t{1},
-                                [&](std::int64_t all, std::int64_t d) { return all * wanted.dims[d]; });
-    };
+    const auto sizeOf = [&](DimSpan some) { return product(wanted.dims, some); };
     if (std::min(sizeOf(free), sizeOf(summed)) < kFewestRowsAndTerms || bitWidth(wanted.type) < 32 ||
         !isFloat(wanted.type) || dot.shape.elementCount() < kFewestColumns * sizeOf(free) * sizeOf(batch) ||
         absl::c_linear_search(summed, memoryOrder(wanted).front()))

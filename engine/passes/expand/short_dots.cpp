@@ -31,11 +31,8 @@ void expandIfShort(const Origin& origin) {
   Term right{&origin, dot.operands[1]};
   const DimSpan batch = dot.attributes.ints(Attr::LhsBatchDims);
   const DimSpan summed = dot.attributes.ints(Attr::LhsContractingDims);
-  std::int64_t count = 1;
-  for (const std::int64_t d : summed) count *= left.dims()[d];
-  const auto isAlike = [&](Term x) {
-    return x.type() == dot.shape.type && x.shape().dynamicDims == 0 && x.shape().elementCount() > 0;
-  };
+  const std::int64_t count = product(left.dims(), summed);
+  const auto isAlike = [&](Term x) { return x.type() == dot.shape.type && x.shape().isFilled(); };
   if (count > kMostTermsInShortDot || !isAlike(left) || !isAlike(right)) return;
   right = factorsOf(right, dot.attributes.ints(Attr::RhsBatchDims), dot.attributes.ints(Attr::RhsContractingDims),
                     left.rank() - std::ssize(summed), dot.shape.dims);

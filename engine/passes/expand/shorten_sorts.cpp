@@ -66,8 +66,8 @@ void shorten(const Origin& origin) {
   const std::int64_t kept = std::min(reach.front, reach.back);
   const Instruction order = edit.module().rootOf(sort.attributes.computation(Attr::ToApply));
   const absl::string_view direction = order.attributes.text(Attr::Direction);
-  if (sort.attributes.dimensions()[0] != given.rank() - 1 || given.dynamicDims != 0 || given.elementCount() == 0 ||
-      kept == 0 || kept > kMostKept || kept * kFewestForEachKept > length || length >= std::int64_t{1} << 31 ||
+  if (sort.attributes.dimensions()[0] != given.rank() - 1 || !given.isFilled() || kept == 0 || kept > kMostKept ||
+      kept * kFewestForEachKept > length || length >= std::int64_t{1} << 31 ||
       (direction != "LT" && direction != "GT") || !isSameKey(edit, order.operands[0], order.operands[1]))
     return;
   // A topk puts minus zero before zero, which a plain comparison lets only a sort that is not stable do.

@@ -20,10 +20,9 @@ Shape shapeOfPart(const Shape& whole) { return Shape::array(componentType(whole.
 
 Complex partsOf(Term x) {
   const Instruction& instruction = x.instruction();
-  if (!isComplex(x.type())) return {x, like(x, 0)};
   if (instruction.opcode == Opcode::Complex && !instruction.isOpaque())
     return {{x.origin, instruction.operands[0]}, {x.origin, instruction.operands[1]}};
-  return {apply(Opcode::Real, shapeOfPart(x.shape()), {x}), apply(Opcode::Imag, shapeOfPart(x.shape()), {x})};
+  return {realPart(x), imaginaryPart(x)};
 }
 
 // The arrays of a value in order, with two for each complex one. Later passes look only at a loop's state that is flat.
@@ -260,7 +259,7 @@ bool isSplittable(const Editor& edit, const Instruction& instruction) {
   const auto isComplexArray = [&](InstrId id) { return isComplex(edit[id].shape.type); };
   const auto isAwkward = [&](InstrId id) {
     const Shape& shape = edit[id].shape;
-    return !shape.isArray() || shape.dynamicDims != 0 || shape.elementCount() == 0 || shape.rank() >= limits::kRank;
+    return !shape.isFilled() || shape.rank() >= limits::kRank;
   };
   return (isComplexArray(instruction.id) || std::ranges::any_of(instruction.operands, isComplexArray)) &&
          !isAwkward(instruction.id) && std::ranges::none_of(instruction.operands, isAwkward) &&

@@ -104,11 +104,9 @@ Term inPhases(Convolution it, std::size_t d, std::int64_t mostConvolutions) {
   if (d == it.attributes.window().size())
     return apply(Opcode::Convolution, it.result, {it.input, it.kernel}, it.attributes);
   const WindowDim along = it.attributes.window()[d];
-  const bool isGrouped =
-      it.attributes.integer(Attr::FeatureGroupCount, 1) * it.attributes.integer(Attr::BatchGroupCount, 1) > 1;
   // The gradient of weights has so few results that the one more which this may take would count.
-  const bool isEven =
-      along.size % along.baseDilation == 0 && !isGrouped && it.result.dims[it.labels().outputSpatial[d]] > along.size;
+  const bool isEven = along.size % along.baseDilation == 0 && !it.attributes.hasGroups() &&
+                      it.result.dims[it.labels().outputSpatial[d]] > along.size;
   if (!hasHoles(along) || (!isEven && along.baseDilation > mostConvolutions))
     return inPhases(it, d + 1, mostConvolutions);
   if (along.reversed) it.kernel = reverse(it.kernel, static_cast<int>(it.labels().kernelSpatial[d]));
@@ -120,9 +118,7 @@ Term inPhases(Convolution it, std::size_t d, std::int64_t mostConvolutions) {
 
 absl::Status splitDilations(Editor& edit) {
   return forEachSequential(edit, [&](const Instruction& it) {
-    const auto isFilled = [&](InstrId id) {
-      return edit[id].shape.dynamicDims == 0 && edit[id].shape.elementCount() > 0;
-    };
+    const auto isFilled = [&](InstrId id) { return edit[id].shape.isFilled(); };
     if (it.opcode != Opcode::Convolution || std::ranges::none_of(it.attributes.window(), terms::hasHoles) ||
         !isPlain(edit, it) || it.shape.rank() >= limits::kRank || !isFilled(it.id) ||
         !std::ranges::all_of(it.operands, isFilled))

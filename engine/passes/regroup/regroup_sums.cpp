@@ -19,9 +19,7 @@ struct Factor {
   InstrId id;
   Dims dims, batch, summed, free;
 
-  std::int64_t freeElements() const {
-    return absl::c_accumulate(free, std::int64_t{1}, [&](std::int64_t all, std::int64_t d) { return all * dims[d]; });
-  }
+  std::int64_t freeElements() const { return product(dims, free); }
 };
 
 Factor factorOf(const Editor& edit, const Instruction& dot, int slot) {
@@ -81,8 +79,7 @@ void cutAlongTheSum(Replacement& made, const std::array<Factor, 2>& factors) {
   constexpr std::int64_t kMostParts = 16;
   const Shape& result = made.original().shape;
   if (factors[0].summed.empty() || result.elementCount() > kLargestResult) return;
-  std::int64_t depth = 1;
-  for (const std::int64_t d : factors[0].summed) depth *= factors[0].dims[d];
+  const std::int64_t depth = product(factors[0].dims, factors[0].summed);
   std::int64_t parts = std::min(kMostParts, depth / kShortestPart);
   while (parts > 1 && factors[0].dims[factors[0].summed[0]] % parts != 0) --parts;
   if (parts < 2) return;
@@ -122,8 +119,7 @@ void orderTheSum(Editor& edit, const Instruction& dot) {
 void regroupDot(Editor& edit, const Instruction& dot) {
   const auto isAlike = [&](InstrId operand) {
     const Shape& shape = edit[operand].shape;
-    return shape.type == dot.shape.type && shape.dynamicDims == 0 && shape.elementCount() > 0 &&
-           shape.rank() < limits::kRank;
+    return shape.type == dot.shape.type && shape.isFilled() && shape.rank() < limits::kRank;
   };
   const auto isLarge = [&](InstrId operand) { return edit[operand].shape.byteSize() >= kFewestBytesToRegroup; };
   if (dot.attributes.has(Attr::Algorithm) || !isFloat(dot.shape.type) || bitWidth(dot.shape.type) < 32 ||
